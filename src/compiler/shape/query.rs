@@ -1,0 +1,228 @@
+//! Questions about shapes.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::hash::Hash;
+use std::rc::Rc;
+
+use indexmap::IndexSet;
+
+use super::{Kinds, Leaf, Node, Shape, Shapes};
+use crate::plan::PhaseId;
+use crate::text::Span;
+
+/// Beyond this many references and unions in a row, the checker stops knowing.
+const MAX_DEPTH: usize = 200;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Facts {
+    kinds: Kinds,
+    /// `None` admits any string.
+    strings: Option<Rc<BTreeSet<String>>>,
+}
+
+/// What the objects of a shape have under one name.
+#[derive(Clone, Copy, Debug)]
+pub struct Member {
+    pub shape: Shape,
+    /// Some branch of the schema speaks of it.
+    pub declared: bool,
+    /// Every object has it.
+    pub required: bool,
+    /// Some keyword applies to it, which keeps `unevaluatedProperties` from doing so.
+    evaluated: bool,
+}
+
+impl Member {
+    const UNKNOWN: Self = Self { shape: Shape::UNKNOWN, declared: true, required: false, evaluated: true };
+    const OF_NO_OBJECT: Self = Self { shape: Shape::NEVER, declared: false, required: true, evaluated: false };
+}
+
+impl Shapes {
+    pub fn kinds(&self, shape: Shape) -> Kinds {
+        self.facts(shape, 0).kinds
+    }
+
+    /// The strings that a shape admits, if it lists them.
+    pub fn strings(&self, shape: Shape) -> Option<Rc<BTreeSet<String>>> {
+        self.facts(shape, 0).strings
+    }
+
+    pub fn member(&self, shape: Shape, name: &str) -> Member {
+        self.member_at(shape, &name.into(), 0)
+    }
+
+    /// What the arrays of a shape hold.
+    pub fn element(&self, shape: Shape) -> Shape {
+        self.element_at(shape, 0)
+    }
+
+    /// The fields that any branch names.
+    pub fn field_names(&self, shape: Shape) -> IndexSet<String> {
+        let mut names = IndexSet::new();
+        self.find_leaf(shape, |leaf| {
+            names.extend(leaf.properties.keys().chain(&leaf.required).cloned());
+            None::<()>
+        });
+        names
+    }
+
+    /// The schema that a shape rests on: the first that names fields or values, or else the first at all.
+    pub fn origin(&self, shape: Shape) -> Option<Span> {
+        self.find_leaf(shape, |leaf| leaf.origin.filter(|_| !leaf.properties.is_empty() || leaf.strings.is_some()))
+            .or_else(|| self.find_leaf(shape, |leaf| leaf.origin))
+    }
+
+    /// The phase whose results these are, if it has no schema.
+    pub fn schemaless_phase(&self, shape: Shape) -> Option<PhaseId> {
+        self.find_leaf(shape, |leaf| leaf.schemaless)
+    }
+
+    fn find_leaf<T>(&self, shape: Shape, mut visit: impl FnMut(&Leaf) -> Option<T>) -> Option<T> {
+        let (mut stack, mut seen) = (vec![shape], HashSet::new());
+        while let Some(shape) = stack.pop() {
+            match &*self.node(shape) {
+                _ if !seen.insert(shape) => {}
+                Node::Unknown => {}
+                Node::Leaf(leaf) => {
+                    if let Some(found) = visit(leaf) {
+                        return Some(found);
+                    }
+                }
+                Node::All(parts) | Node::Either(parts) => stack.extend(parts.iter().rev()),
+                Node::Sealed { inner, .. } => stack.push(*inner),
+            }
+        }
+        None
+    }
+
+    fn facts(&self, shape: Shape, depth: usize) -> Facts {
+        remember(&self.facts, shape, depth, Facts::default(), || match &*self.node(shape) {
+            Node::Unknown => Facts::default(),
+            Node::Leaf(leaf) => Facts { kinds: leaf.kinds, strings: leaf.strings.clone() },
+            Node::All(parts) => Facts::intersection(parts.iter().map(|&part| self.facts(part, depth + 1))),
+            Node::Either(parts) => Facts::union(parts.iter().map(|&part| self.facts(part, depth + 1))),
+            Node::Sealed { inner, .. } => self.facts(*inner, depth + 1),
+        })
+    }
+
+    fn member_at(&self, shape: Shape, name: &Rc<str>, depth: usize) -> Member {
+        let combine = |parts: &[Shape], all: bool| {
+            let members: Vec<Member> = parts.iter().map(|&part| self.member_at(part, name, depth + 1)).collect();
+            let shapes = members.iter().map(|member| member.shape);
+            Member {
+                shape: if all { self.all(shapes) } else { self.either(shapes) },
+                declared: members.iter().any(|member| member.declared),
+                required: if all { members.iter().any(|it| it.required) } else { members.iter().all(|it| it.required) },
+                evaluated: members.iter().any(|member| member.evaluated),
+            }
+        };
+        remember(&self.members, (shape, name.clone()), depth, Member::UNKNOWN, || match &*self.node(shape) {
+            _ if !self.kinds(shape).meets(Kinds::OBJECT) => Member::OF_NO_OBJECT,
+            Node::Unknown => Member::UNKNOWN,
+            Node::Leaf(leaf) => self.member_of_leaf(leaf, name),
+            Node::All(parts) => combine(parts, true),
+            Node::Either(parts) => combine(parts, false),
+            Node::Sealed { inner, rest } => match self.member_at(*inner, name, depth + 1) {
+                member if member.evaluated => member,
+                member => Member {
+                    shape: self.all([member.shape, *rest]),
+                    declared: member.declared || ![Shape::ANY, Shape::NEVER].contains(rest),
+                    evaluated: *rest != Shape::NEVER,
+                    ..member
+                },
+            },
+        })
+    }
+
+    fn member_of_leaf(&self, leaf: &Leaf, name: &str) -> Member {
+        let required = leaf.required.contains(name);
+        let allowed_names = leaf.property_names.and_then(|names| self.strings(names));
+        if allowed_names.as_ref().is_some_and(|names| !names.contains(name)) {
+            return Member { required, ..Member::OF_NO_OBJECT };
+        }
+        let matching = leaf.patterns.iter().filter(|(matcher, _)| matcher.is_valid(&name.into()));
+        let named: Vec<Shape> =
+            leaf.properties.get(name).into_iter().chain(matching.map(|it| &it.1)).copied().collect();
+        if !named.is_empty() {
+            return Member { shape: self.all(named), declared: true, required, evaluated: true };
+        }
+        let is_map = match leaf.additional {
+            None | Some(Shape::NEVER) => false,
+            // Beside named properties, `true` only says that the record is open.
+            Some(Shape::ANY) => leaf.properties.is_empty(),
+            Some(_) => true,
+        };
+        Member {
+            shape: leaf.additional.unwrap_or(Shape::ANY),
+            declared: is_map || required || allowed_names.is_some(),
+            required,
+            evaluated: leaf.additional.is_some_and(|additional| additional != Shape::NEVER),
+        }
+    }
+
+    fn element_at(&self, shape: Shape, depth: usize) -> Shape {
+        let element = |part: &Shape| self.element_at(*part, depth + 1);
+        remember(&self.elements, shape, depth, Shape::UNKNOWN, || match &*self.node(shape) {
+            _ if !self.kinds(shape).meets(Kinds::ARRAY) => Shape::NEVER,
+            Node::Unknown => Shape::UNKNOWN,
+            Node::Leaf(leaf) => {
+                self.either(leaf.prefix_items.iter().copied().chain([leaf.items.unwrap_or(Shape::ANY)]))
+            }
+            Node::All(parts) => self.all(parts.iter().map(element)),
+            Node::Either(parts) => self.either(parts.iter().map(element)),
+            Node::Sealed { inner, .. } => element(inner),
+        })
+    }
+}
+
+/// Computes an answer once. A question that leads back to itself, or too deep, gets the answer `unknown`.
+fn remember<K: Clone + Eq + Hash, V: Clone>(
+    answers: &RefCell<HashMap<K, V>>,
+    question: K,
+    depth: usize,
+    unknown: V,
+    compute: impl FnOnce() -> V,
+) -> V {
+    if let Some(answer) = answers.borrow().get(&question) {
+        return answer.clone();
+    }
+    if depth > MAX_DEPTH {
+        return unknown;
+    }
+    answers.borrow_mut().insert(question.clone(), unknown);
+    let answer = compute();
+    answers.borrow_mut().insert(question, answer.clone());
+    answer
+}
+
+impl Facts {
+    fn intersection(parts: impl Iterator<Item = Self>) -> Self {
+        let mut all = Self::default();
+        for part in parts {
+            all.kinds = all.kinds & part.kinds;
+            all.strings = match (all.strings, part.strings) {
+                (Some(these), Some(those)) => Some(Rc::new(&*these & &*those)),
+                (these, those) => these.or(those),
+            };
+        }
+        if all.strings.as_ref().is_some_and(|strings| strings.is_empty()) {
+            all.kinds = all.kinds - Kinds::STRING;
+        }
+        all
+    }
+
+    fn union(parts: impl Iterator<Item = Self>) -> Self {
+        let mut any = Self { kinds: Kinds::NONE, strings: Some(Rc::default()) };
+        for part in parts {
+            any.kinds = any.kinds | part.kinds;
+            match (&mut any.strings, part.strings) {
+                _ if !part.kinds.meets(Kinds::STRING) => {}
+                (Some(these), Some(those)) if these.is_empty() || Rc::ptr_eq(these, &those) => *these = those,
+                (Some(these), Some(those)) => Rc::make_mut(these).extend(those.iter().cloned()),
+                (these, _) => *these = None,
+            }
+        }
+        any
+    }
+}

@@ -1,0 +1,78 @@
+//! The bounded form of the aggregate, for a model's context.
+
+use std::io;
+
+use serde::Serialize;
+use serde_json::{Map, Value as Json, json};
+
+use super::{Aggregate, Failure};
+
+/// The envelope is one line, so the limit of 2,000 lines can't be reached.
+pub const MAX_BYTES: usize = 50 * 1024;
+const MAX_FAILURES: usize = 20;
+const MAX_TEXT_CHARACTERS: usize = 300;
+
+pub fn render(aggregate: &Aggregate) -> String {
+    let mut envelope = json!({
+        "runId": aggregate.run_id,
+        "workflow": clip(&aggregate.workflow),
+        "planHash": aggregate.plan_hash,
+        "executionStatus": aggregate.execution_status,
+        "abortReason": aggregate.abort_reason.as_deref().map(clip),
+        "return": notice("return"),
+        "report": aggregate.report.as_ref().map(|_| notice("report")),
+        "phases": notice("phases"),
+        "phaseFailures": notice("phaseFailures"),
+        "failuresOmitted": aggregate.failures().count(),
+        "usage": aggregate.usage,
+        "fullOutputPath": aggregate.full_output_path,
+    });
+    envelope.as_object_mut().expect("it is an object").retain(|_, value| !value.is_null());
+
+    // What says whether the values can be trusted gets its room first.
+    fit(&mut envelope, "phases", &aggregate.phases);
+    if fit(&mut envelope, "phaseFailures", &first_failures(aggregate)) {
+        envelope["failuresOmitted"] = aggregate.failures().skip(MAX_FAILURES).count().into();
+    }
+    fit(&mut envelope, "return", &aggregate.result);
+    if let Some(report) = &aggregate.report {
+        fit(&mut envelope, "report", report);
+    }
+    envelope.to_string()
+}
+
+/// Puts the value in place of its notice, if there is room.
+fn fit(envelope: &mut Json, key: &str, value: &impl Serialize) -> bool {
+    let taken = envelope.to_string().len() - envelope[key].to_string().len() + "\n".len();
+    let mut room = vec![0; MAX_BYTES.saturating_sub(taken)];
+    let fits = serde_json::to_writer(io::Cursor::new(&mut room[..]), value).is_ok();
+    if fits {
+        envelope[key] = json!(value);
+    }
+    fits
+}
+
+fn notice(key: &str) -> Json {
+    json!({"omitted": format!("Too large to show here. Read the key `{key}` of the JSON file at fullOutputPath.")})
+}
+
+/// Items and transcript tails stay in the full aggregate.
+fn first_failures(aggregate: &Aggregate) -> Map<String, Json> {
+    let brief = |failure: &Failure| {
+        json!(Failure { item: None, transcript_tail: None, message: clip(&failure.message), ..failure.clone() })
+    };
+    let mut room = MAX_FAILURES;
+    let mut shown = Map::new();
+    for (phase, failures) in &aggregate.phase_failures {
+        let count = failures.len().min(room);
+        room -= count;
+        if count > 0 {
+            shown.insert(phase.clone(), failures[..count].iter().map(brief).collect());
+        }
+    }
+    shown
+}
+
+fn clip(text: &str) -> String {
+    text.chars().take(MAX_TEXT_CHARACTERS).collect()
+}

@@ -1,0 +1,152 @@
+//! The first message that an agent receives. Only Ultra opens or closes its two tags.
+
+use super::{Piece, Value};
+
+const ASSIGNMENT: &str = "assignment";
+const AGENT_OUTPUT: &str = "agent-output";
+
+pub fn render(workflow: &str, phase: &str, agent: &str, pieces: &[Piece]) -> String {
+    let mut draft = Draft::default();
+    draft.open(ASSIGNMENT, &[("workflow", workflow), ("phase", phase), ("agent", agent)]);
+    draft.text.push('\n');
+    for piece in pieces {
+        match piece {
+            Piece::Text(text) => draft.push(Mode::Verbatim, text),
+            Piece::Value(value) => draft.value(value, Mode::Verbatim),
+        }
+    }
+    draft.text.push('\n');
+    draft.close(ASSIGNMENT);
+    draft.finish()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Markup,
+    Verbatim,
+    Json,
+}
+
+/// Text is escaped only once it is whole, since a tag can be put together from adjacent pieces.
+#[derive(Default)]
+struct Draft {
+    text: String,
+    /// The offsets at which the mode changes.
+    modes: Vec<(usize, Mode)>,
+}
+
+impl Draft {
+    /// `strings` says how the value is written if it is a string. Inside an array or object, that is always JSON.
+    fn value(&mut self, value: &Value, strings: Mode) {
+        match value {
+            Value::Quoted(quote) => {
+                self.open(AGENT_OUTPUT, &[("from", &quote.0.agent), ("task", &quote.0.task)]);
+                match quote.1.as_str() {
+                    Some(_) => self.value(&quote.1, strings),
+                    None => self.push(Mode::Json, &quote.1.to_json()),
+                }
+                self.close(AGENT_OUTPUT);
+            }
+            Value::String(text) if strings == Mode::Verbatim => self.push(Mode::Verbatim, text),
+            Value::Array(elements) => self.sequence(['[', ']'], elements.iter().map(|element| (None, element))),
+            Value::Object(fields) => self.sequence(['{', '}'], fields.iter().map(|(key, field)| (Some(&**key), field))),
+            scalar => self.push(Mode::Json, &scalar.to_json()),
+        }
+    }
+
+    fn sequence<'a>(&mut self, brackets: [char; 2], entries: impl Iterator<Item = (Option<&'a str>, &'a Value)>) {
+        self.text.push(brackets[0]);
+        for (index, (key, value)) in entries.enumerate() {
+            if index > 0 {
+                self.text.push(',');
+            }
+            if let Some(key) = key {
+                self.value(&key.into(), Mode::Json);
+                self.text.push(':');
+            }
+            self.value(value, Mode::Json);
+        }
+        self.text.push(brackets[1]);
+    }
+
+    fn open(&mut self, tag: &str, attributes: &[(&str, &str)]) {
+        self.push(Mode::Markup, &format!("<{tag}"));
+        for (name, value) in attributes {
+            let value = value.replace('&', "&amp;").replace('"', "&quot;").replace('<', "&lt;");
+            self.text += &format!(" {name}=\"{value}\"");
+        }
+        self.text.push('>');
+    }
+
+    fn close(&mut self, tag: &str) {
+        self.push(Mode::Markup, &format!("</{tag}>"));
+    }
+
+    fn push(&mut self, mode: Mode, text: &str) {
+        if self.modes.last().is_none_or(|&(_, last)| last != mode) {
+            self.modes.push((self.text.len(), mode));
+        }
+        self.text.push_str(text);
+    }
+
+    fn finish(self) -> String {
+        let mut escaped = String::with_capacity(self.text.len());
+        let mut copied = 0;
+        for (at, _) in self.text.match_indices('<').filter(|&(at, _)| names_a_tag(&self.text[at + 1..])) {
+            let (_, mode) = self.modes[self.modes.partition_point(|&(start, _)| start <= at) - 1];
+            escaped.push_str(&self.text[copied..at]);
+            escaped.push_str(match mode {
+                Mode::Markup => "<",
+                Mode::Verbatim => "&lt;",
+                Mode::Json => "\\u003c",
+            });
+            copied = at + 1;
+        }
+        escaped + &self.text[copied..]
+    }
+}
+
+fn names_a_tag(after_bracket: &str) -> bool {
+    let name = after_bracket.strip_prefix('/').unwrap_or(after_bracket);
+    [ASSIGNMENT, AGENT_OUTPUT].iter().any(|tag| {
+        name.split_at_checked(tag.len()).is_some_and(|(start, rest)| {
+            start.eq_ignore_ascii_case(tag) && !rest.starts_with(|it: char| it.is_alphanumeric() || "_-".contains(it))
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn body(pieces: &[Piece]) -> String {
+        let whole = render("w", "p", "p#0", pieces);
+        whole.lines().nth(1).unwrap().to_owned()
+    }
+
+    #[test]
+    fn a_tag_put_together_from_pieces_is_escaped() {
+        let pieces = [Piece::Text("a <"), Piece::Value("/ASSIGN".into()), Piece::Text("ment> b")];
+        assert_eq!(body(&pieces), "a &lt;/ASSIGNment> b");
+    }
+
+    #[test]
+    fn json_stays_json() {
+        let value = Value::from(&json!({"<agent-output>": ["<assignment x"]}));
+        assert_eq!(body(&[Piece::Value(value)]), r#"{"\u003cagent-output>":["\u003cassignment x"]}"#);
+    }
+
+    #[test]
+    fn other_markup_passes() {
+        let code = "Vec<AssignmentId> <assignments> a<b <agent-outputs <é";
+        assert_eq!(body(&[Piece::Text(code)]), code);
+    }
+
+    #[test]
+    fn attributes_are_escaped() {
+        let whole = render("a\"&<b", "p", "p#0", &[]);
+        assert!(whole.starts_with(r#"<assignment workflow="a&quot;&amp;&lt;b" phase"#), "{whole}");
+    }
+}

@@ -1,0 +1,73 @@
+//! The state of one phase in a run.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::ops::Range;
+
+use super::{Failure, Value};
+use crate::plan::Selector;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stage {
+    /// This many earlier phases have yet to end.
+    Waiting(usize),
+    Open,
+    Ended,
+}
+
+/// Steps start in index order, so the started ones are always `0..results.len()`.
+#[derive(Debug)]
+pub(super) struct PhaseState {
+    pub stage: Stage,
+    /// The items that haven't started. A `single` phase has one, which stands for nothing.
+    pub queue: VecDeque<Value>,
+    /// While items still stream in: how many steps of their source have been read.
+    pub streamed: Option<usize>,
+    pub running: BTreeMap<usize, Running>,
+    /// Null until the step has its result.
+    pub results: Vec<Value>,
+    pub failures: BTreeMap<usize, Failure>,
+    /// The values of the tokens that are the same for every item.
+    pub tokens: HashMap<Selector, Value>,
+}
+
+#[derive(Debug)]
+pub(super) struct Running {
+    pub item: Value,
+    pub summary: String,
+}
+
+impl PhaseState {
+    pub fn waiting_for(phases: usize) -> Self {
+        Self {
+            stage: Stage::Waiting(phases),
+            queue: VecDeque::new(),
+            streamed: None,
+            running: BTreeMap::new(),
+            results: Vec::new(),
+            failures: BTreeMap::new(),
+            tokens: HashMap::new(),
+        }
+    }
+
+    /// The items known so far, started or not.
+    pub fn items(&self) -> usize {
+        self.results.len() + self.queue.len()
+    }
+
+    /// How many steps have ended with no running one before them.
+    pub fn certain(&self) -> usize {
+        self.running.first_key_value().map_or(self.results.len(), |(&index, _)| index)
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.streamed.is_some() || !self.queue.is_empty() || !self.running.is_empty()
+    }
+
+    pub fn results_in(&self, steps: Range<usize>) -> Value {
+        Value::Array(self.results[steps.start..steps.end.min(self.results.len())].into())
+    }
+
+    pub fn failures_in(&self, steps: Range<usize>) -> Value {
+        self.failures.range(steps).map(|(_, failure)| Value::of(failure)).collect()
+    }
+}

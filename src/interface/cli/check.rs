@@ -1,0 +1,102 @@
+//! `ultra check`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, bail, ensure};
+use clap::{Args, ValueEnum};
+
+use super::load::SpecFile;
+use super::{Exit, surroundings};
+use crate::compiler::{Context, fix};
+use crate::interface::context_of;
+use crate::interface::view::diagnostics::{self, Checked};
+use crate::interface::view::terminal;
+use crate::runtime::workflows::{self, Location};
+use crate::runtime::{Folders, files};
+use crate::text::words::count;
+
+#[derive(Args)]
+pub(super) struct Check {
+    /// Spec files, folders to search, names of saved workflows, or - for standard input
+    #[arg(value_name = "SPEC|DIR", default_value = ".")]
+    specs: Vec<PathBuf>,
+    /// How to print the diagnostics
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Exit with status 1 on warnings too
+    #[arg(long)]
+    deny_warnings: bool,
+    /// Apply the fixes that are certain, keeping comments and layout
+    #[arg(long)]
+    fix: bool,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    /// With the source, for people
+    #[default]
+    Human,
+    /// One line each
+    Short,
+    /// One array
+    Json,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+}
+
+impl Check {
+    pub fn execute(self) -> Result<Exit> {
+        let (folders, settings) = surroundings()?;
+        let context = context_of(&settings);
+        let locations = self.locate(&folders)?;
+        let checked: Vec<Checked> = locations.iter().map(|it| self.check(it, &context)).collect::<Result<_>>()?;
+        match self.format {
+            Format::Human => terminal::print(&diagnostics::for_people(&checked, console::colors_enabled()))?,
+            Format::Short => terminal::print(&diagnostics::short(&checked))?,
+            Format::Json => terminal::print_json(&diagnostics::json(&checked))?,
+            Format::Sarif => terminal::print_json(&diagnostics::sarif(&checked))?,
+        };
+        let fails = checked.iter().flat_map(|file| &file.diagnostics).any(|it| it.is_error() || self.deny_warnings);
+        Ok(if fails { Exit::InvalidSpec } else { Exit::Success })
+    }
+
+    fn locate(&self, folders: &Folders) -> Result<Vec<Location>> {
+        let mut locations = Vec::new();
+        for spec in &self.specs {
+            if spec.is_dir() {
+                let found = workflows::below(spec)?;
+                if found.is_empty() {
+                    terminal::warn(&format!("there is no workflow below {}", spec.display()));
+                }
+                locations.extend(found.into_iter().map(Location::File));
+            } else {
+                ensure!(!(self.fix && spec == "-"), "`--fix` changes files in place, so it can't take standard input");
+                locations.push(workflows::locate(spec, folders)?);
+            }
+        }
+        Ok(locations)
+    }
+
+    fn check(&self, location: &Location, context: &Context) -> Result<Checked> {
+        let mut file = SpecFile::read(location)?;
+        if file.is_plan() {
+            bail!("{} is a plan; check the spec that it was made from", file.source.name);
+        }
+        if let (true, Location::File(path)) = (self.fix, location)
+            && apply_fixes(path, &file.source.text, context)?
+        {
+            file = SpecFile::read(location)?;
+        }
+        Ok(Checked { diagnostics: file.analyse(context).diagnostics, source: file.source })
+    }
+}
+
+/// Tells whether the file changed.
+fn apply_fixes(path: &Path, text: &str, context: &Context) -> Result<bool> {
+    let (fixed, fixes) = fix::apply(text, context);
+    if fixes > 0 {
+        files::rewrite_text(path, &fixed).with_context(|| format!("can't write {}", path.display()))?;
+        terminal::tell(&format!("Fixed {} in {}.", count(fixes, "mistake"), path.display()));
+    }
+    Ok(fixes > 0)
+}

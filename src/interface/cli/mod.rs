@@ -1,0 +1,84 @@
+//! The command line, one file a command.
+
+mod arguments;
+mod check;
+mod explain;
+mod load;
+mod models;
+mod plan;
+mod run;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use super::view::terminal;
+use crate::compiler::spec;
+use crate::runtime::{Folders, Settings};
+
+/// Check, plan and run multi-agent workflows.
+#[derive(Parser)]
+#[command(name = "ultra", version, after_help = EXIT_STATUSES, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Find the mistakes in workflows, before a token is spent
+    Check(check::Check),
+    /// Show what a workflow will do: what runs together, on which model, with which tools
+    Plan(plan::ShowPlan),
+    /// Run a workflow, or a stored plan
+    Run(run::Run),
+    /// Explain a diagnostic, with a wrong and a right example
+    Explain(explain::Explain),
+    /// Print the JSON Schema of a workflow spec
+    Schema,
+    /// Serve an editor, over standard input and output
+    Lsp {
+        /// Changes nothing; many editors pass it
+        #[arg(long)]
+        stdio: bool,
+    },
+}
+
+const EXIT_STATUSES: &str = "Exit status: 0 success; 1 the spec has errors; 2 wrong usage, inputs or set-up; \
+                             3 steps were dropped; 130 the run was aborted.";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    Success = 0,
+    InvalidSpec = 1,
+    /// Wrong usage, inputs or set-up.
+    Refused = 2,
+    Incomplete = 3,
+    Aborted = 130,
+}
+
+/// Runs the `ultra` command with this process's arguments, and gives its exit status.
+pub fn main() -> ExitCode {
+    let done = match Cli::parse().command {
+        Command::Check(command) => command.execute(),
+        Command::Plan(command) => command.execute(),
+        Command::Run(command) => command.execute(),
+        Command::Explain(command) => command.execute(),
+        Command::Schema => terminal::print_json(&spec::json_schema()).map(|_| Exit::Success),
+        Command::Lsp { .. } => super::lsp::serve().map(|()| Exit::Success),
+    };
+    let exit = done.unwrap_or_else(|error| {
+        terminal::error(&format!("{error:#}"));
+        Exit::Refused
+    });
+    ExitCode::from(exit as u8)
+}
+
+/// The folders and settings that hold in the working folder.
+fn surroundings() -> Result<(Folders, Settings)> {
+    let folders = Folders::here()?;
+    let settings = Settings::load(&folders)?;
+    settings.warnings.iter().for_each(|warning| terminal::warn(warning));
+    Ok((folders, settings))
+}

@@ -1,0 +1,79 @@
+//! `ultra plan`
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::{Args, ValueEnum};
+
+use super::models::Models;
+use super::{Exit, load, surroundings};
+use crate::compiler::{Model, Site};
+use crate::interface::view::terminal;
+use crate::plan::Selector;
+use crate::plan::draw::{self, Picture};
+
+#[derive(Args)]
+pub(super) struct ShowPlan {
+    /// A spec or plan file, the name of a saved workflow, or - for standard input
+    spec: PathBuf,
+    /// How to show the plan [default: by the extension of --output, else text]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// Write to this file, and not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The model of each step that names none
+    #[arg(long, value_name = "PROVIDER/MODEL")]
+    model: Option<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// A graph and a list, for the terminal
+    Text,
+    /// The plan itself, which `ultra run` takes
+    Json,
+    /// A Mermaid flowchart
+    #[value(alias = "mmd")]
+    Mermaid,
+    /// A Graphviz graph
+    #[value(alias = "gv")]
+    Dot,
+    /// A picture
+    Svg,
+    /// One page, where a click on a phase shows its prompt and schema
+    Html,
+}
+
+impl ShowPlan {
+    pub fn execute(self) -> Result<Exit> {
+        let (folders, settings) = surroundings()?;
+        let Some(load::Workflow { plan, model }) = load::workflow(&self.spec, &folders, &settings)? else {
+            return Ok(Exit::InvalidSpec);
+        };
+        let routes = Models::choose(&plan, self.model, &settings)?.routes;
+        let picture = || Picture::new(&plan, &routes, &model.as_ref().map(types).unwrap_or_default());
+        let by_extension = || Format::from_str(self.output.as_ref()?.extension()?.to_str()?, true).ok();
+        let text = match self.format.or_else(by_extension).unwrap_or(Format::Text) {
+            Format::Text => draw::text(&picture(), terminal::width().filter(|_| self.output.is_none())),
+            Format::Json => plan.to_file() + "\n",
+            Format::Mermaid => draw::mermaid(&picture()),
+            Format::Dot => draw::dot(&picture()),
+            Format::Svg => draw::svg(&picture())?,
+            Format::Html => draw::html(&picture())?,
+        };
+        match &self.output {
+            Some(path) => fs::write(path, text).with_context(|| format!("can't write {}", path.display()))?,
+            None => drop(terminal::print(&text)?),
+        }
+        Ok(Exit::Success)
+    }
+}
+
+/// The type of each selector that reads a phase.
+fn types(model: &Model) -> HashMap<Selector, String> {
+    let uses = model.uses().filter(|found| found.site != Site::IgnoredOver && found.token.phase().is_some());
+    uses.filter_map(|found| Some((found.selector.clone()?, model.shapes.describe_briefly(found.shape)))).collect()
+}

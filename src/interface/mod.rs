@@ -1,0 +1,15 @@
+//! What people, scripts and editors talk to. It reads a request, calls down and prints; it decides nothing about
+//! what a workflow means.
+
+mod cli;
+mod lsp;
+mod view;
+
+pub use cli::main;
+
+use crate::compiler::Context;
+use crate::runtime::Settings;
+
+fn context_of(settings: &Settings) -> Context {
+    Context { tiers: settings.tiers.clone(), fanout_allowlist: settings.fanout_allowlist.clone() }
+}

@@ -1,0 +1,95 @@
+//! A run's report for people: strings as Markdown, flat records as a table, and the rest as an outline.
+
+use console::{Alignment, measure_text_width, pad_str, style};
+use indexmap::IndexSet;
+
+use super::{markdown, terminal};
+use crate::engine::Value;
+
+/// How wide a table may be in a pipe, where nothing wraps it.
+const PIPE_WIDTH: usize = 200;
+const MAX_COLUMNS: usize = 20;
+const INDENT: &str = "  ";
+
+pub fn render(value: &Value) -> String {
+    match value.bare() {
+        Value::String(text) => markdown::render(text),
+        Value::Array(elements) => match &elements[..] {
+            [only] if only.as_array().is_none() && *only != Value::Null => render(only),
+            all if !all.is_empty() && all.iter().all(|it| it.as_str().is_some()) => {
+                let paragraphs = all.iter().any(|it| it.as_str().is_some_and(|text| text.trim().contains('\n')));
+                all.iter().map(render).collect::<Vec<_>>().join(if paragraphs { "\n" } else { "" })
+            }
+            _ => lines(value),
+        },
+        Value::Object(fields) => match &fields[..] {
+            [(_, only)] if only.as_str().is_some_and(|text| text.contains('\n')) => render(only),
+            _ => lines(value),
+        },
+        _ => lines(value),
+    }
+}
+
+fn lines(value: &Value) -> String {
+    outline(value, terminal::width().unwrap_or(PIPE_WIDTH))
+        .iter()
+        .map(|line| format!("{}\n", line.trim_end()))
+        .collect()
+}
+
+fn outline(value: &Value, width: usize) -> Vec<String> {
+    let nested = |value: &Value| outline(value, width.saturating_sub(INDENT.len()));
+    let entry = |(key, field): &(Box<str>, Value)| {
+        let key = format!("{}:", style(terminal::one_line(key)).bold());
+        match cell(field) {
+            Some(text) => vec![format!("{key} {text}")],
+            None => [key].into_iter().chain(nested(field).iter().map(|line| format!("{INDENT}{line}"))).collect(),
+        }
+    };
+    let bullet = |element: &Value| {
+        let marks = ["- "].into_iter().chain(std::iter::repeat(INDENT));
+        marks.zip(nested(element)).map(|(mark, line)| format!("{mark}{line}")).collect::<Vec<_>>()
+    };
+    match value.bare() {
+        Value::Object(fields) if !fields.is_empty() => fields.iter().flat_map(entry).collect(),
+        Value::Array(elements) if !elements.is_empty() => {
+            table(elements, width).unwrap_or_else(|| elements.iter().flat_map(bullet).collect())
+        }
+        Value::String(text) => terminal::clean(text).trim_end().split('\n').map(str::to_owned).collect(),
+        _ => cell(value).into_iter().collect(),
+    }
+}
+
+/// The value on one line, if it is that simple.
+fn cell(value: &Value) -> Option<String> {
+    match value.bare() {
+        Value::String(text) => (!text.trim().contains('\n')).then(|| terminal::one_line(text.trim())),
+        Value::Array(elements) => elements.is_empty().then(|| "(none)".to_owned()),
+        Value::Object(fields) => fields.is_empty().then(|| "{}".to_owned()),
+        scalar => Some(scalar.to_json()),
+    }
+}
+
+/// Gives `None` unless these are flat records that fit. The null of a dropped step is a row of dashes.
+fn table(records: &[Value], width: usize) -> Option<Vec<String>> {
+    let mut columns: IndexSet<&str> = IndexSet::new();
+    for record in records.iter().filter(|record| *record.bare() != Value::Null) {
+        let Value::Object(fields) = record.bare() else { return None };
+        columns.extend(fields.iter().map(|(key, _)| &**key));
+    }
+    if !(1..=MAX_COLUMNS).contains(&columns.len()) {
+        return None;
+    }
+    let header = columns.iter().map(|name| style(terminal::one_line(name)).bold().to_string()).collect();
+    let row = |record: &Value| columns.iter().map(|it| record.peek(it).map_or(Some("-".into()), cell)).collect();
+    let mut rows: Vec<Vec<String>> =
+        [Some(header)].into_iter().chain(records.iter().map(row)).collect::<Option<_>>()?;
+    let widest = |column: usize| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..columns.len()).map(widest).collect();
+    if widths.iter().sum::<usize>() + 2 * (widths.len() - 1) > width {
+        return None;
+    }
+    rows.insert(1, widths.iter().map(|&width| style("─".repeat(width)).dim().to_string()).collect());
+    let pad = |(cell, &width): (&String, &usize)| pad_str(cell, width, Alignment::Left, None).into_owned();
+    Some(rows.iter().map(|row| row.iter().zip(&widths).map(pad).collect::<Vec<_>>().join("  ")).collect())
+}

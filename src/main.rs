@@ -1,0 +1,5 @@
+//! The `ultra` command.
+
+fn main() -> std::process::ExitCode {
+    ultra::main()
+}

@@ -1,0 +1,87 @@
+//! Which model a step runs on: tiers, and the route that they resolve to.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Step;
+
+/// How hard the model thinks. A model that lacks the level gets its nearest one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ThinkingLevel {
+    Off,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    XHigh,
+    Max,
+}
+
+impl ThinkingLevel {
+    pub const ALL: [Self; 7] = [Self::Off, Self::Minimal, Self::Low, Self::Medium, Self::High, Self::XHigh, Self::Max];
+}
+
+impl fmt::Display for ThinkingLevel {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(out)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tier {
+    /// `None` stands for the session model.
+    pub model: Option<String>,
+    pub thinking_level: Option<ThinkingLevel>,
+    /// When to pick this tier. It is for whoever writes the spec, and never reaches an agent.
+    pub instructions: Option<String>,
+}
+
+pub type Tiers = BTreeMap<String, Tier>;
+
+/// The concrete model of a phase.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Route {
+    /// `PROVIDER/MODEL`, or `local`.
+    pub model: String,
+    pub thinking_level: Option<ThinkingLevel>,
+}
+
+impl Route {
+    /// Gives `None` if the step names a tier that `tiers` lacks.
+    pub fn of(step: &Step, tiers: &Tiers, session_model: &str) -> Option<Self> {
+        let (model, tier_level) = match step.model.as_deref() {
+            None => (None, None),
+            Some(name) => match tiers.get(name) {
+                Some(tier) => (tier.model.as_deref(), tier.thinking_level),
+                None if is_concrete_model(name) => (Some(name), None),
+                None => return None,
+            },
+        };
+        let model = model.unwrap_or(session_model).to_owned();
+        Some(Self { model, thinking_level: step.thinking_level.or(tier_level) })
+    }
+
+    pub fn provider(&self) -> &str {
+        self.model.split_once('/').map_or(&self.model, |(provider, _)| provider)
+    }
+
+    /// The model's name at its provider. It is empty for plain `local`.
+    pub fn name(&self) -> &str {
+        self.model.split_once('/').map_or("", |(_, name)| name)
+    }
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.model)?;
+        self.thinking_level.map_or(Ok(()), |level| write!(out, ", thinking {level}"))
+    }
+}
+
+pub fn is_concrete_model(name: &str) -> bool {
+    name == "local" || name.split_once('/').is_some_and(|(provider, model)| !provider.is_empty() && !model.is_empty())
+}

@@ -1,0 +1,50 @@
+//! What a step's tools mean for the order of phases, and which ones a fan-out may share.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::Phase;
+
+pub const BUILT_IN: [&str; 7] = ["read", "grep", "find", "ls", "bash", "edit", "write"];
+pub const READ_ONLY: [&str; 4] = ["read", "grep", "find", "ls"];
+pub const BUILDER: [&str; 4] =
+    ["search_dynamic_extensions", "create_dynamic_extension", "copy_dynamic_extension", "validate_dynamic_extension"];
+/// The tool through which every step submits its result.
+pub const OUTPUT: &str = "structured_output";
+
+/// What a phase may do to the working folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Effect {
+    Pure,
+    Reading,
+    Writing,
+}
+
+impl Effect {
+    pub fn of(phase: &Phase) -> Self {
+        let tools = phase.step.tools.iter().map(String::as_str);
+        Self::of_tools(tools, phase.lacks_isolation(), phase.step.uses_extensions())
+    }
+
+    /// In a fan-out that lacks isolation, `bash` is trusted to change nothing.
+    pub fn of_tools<'a>(tools: impl Iterator<Item = &'a str>, lacks_isolation: bool, uses_extensions: bool) -> Self {
+        let mut tools = tools.filter(|&tool| tool != OUTPUT).peekable();
+        let reads = |tool: &str| READ_ONLY.contains(&tool) || tool == "bash" && lacks_isolation;
+        if uses_extensions {
+            Self::Writing
+        } else if tools.peek().is_none() {
+            Self::Pure
+        } else if tools.all(reads) {
+            Self::Reading
+        } else {
+            Self::Writing
+        }
+    }
+}
+
+/// Whether a fan-out without `writeIsolation` may list this tool. `allowlist` holds the names that settings add.
+pub fn is_shareable(tool: &str, allowlist: &BTreeSet<String>) -> bool {
+    READ_ONLY.contains(&tool) || tool == "bash" || tool == OUTPUT || allowlist.contains(tool)
+}

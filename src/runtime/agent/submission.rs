@@ -1,0 +1,34 @@
+//! Checks the arguments of `structured_output`. They are the result itself, never coerced or repaired.
+
+use jsonschema::{ValidationError, Validator};
+use serde_json::Value;
+
+use crate::text::words::clip;
+
+const MAX_RESULT_BYTES: usize = 8 << 20;
+const MAX_ERRORS: usize = 10;
+
+/// The result, or what is wrong with it in words for the agent.
+pub(super) fn check(arguments: &str, validator: Option<&Validator>) -> Result<Value, String> {
+    if arguments.len() > MAX_RESULT_BYTES {
+        return Err(format!("it is larger than the limit of {} MiB", MAX_RESULT_BYTES >> 20));
+    }
+    let result: Value = serde_json::from_str(arguments).map_err(|error| format!("it isn't JSON: {error}"))?;
+    if !result.is_object() {
+        return Err("it must be one JSON object".to_owned());
+    }
+    match validator.filter(|validator| !validator.is_valid(&result)) {
+        None => Ok(result),
+        Some(validator) => {
+            let errors: Vec<String> = validator.iter_errors(&result).take(MAX_ERRORS).map(describe).collect();
+            Err(errors.join("; "))
+        }
+    }
+}
+
+fn describe(error: ValidationError) -> String {
+    let path = error.instance_path().as_str();
+    let value = error.instance().to_string();
+    let message = error.masked_with(clip(&value, 100)).to_string();
+    format!("at {}: {}", if path.is_empty() { "/" } else { path }, clip(&message, 400))
+}

@@ -1,0 +1,50 @@
+//! Where Ultra looks for things and keeps them.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use etcetera::BaseStrategy;
+
+#[derive(Clone, Debug)]
+pub struct Folders {
+    /// Where tools run.
+    pub working: PathBuf,
+    /// The project's `.ultra`.
+    pub project: PathBuf,
+    /// The user's settings and saved workflows.
+    pub config: PathBuf,
+    pub runs: PathBuf,
+    #[cfg(feature = "local")]
+    pub models: PathBuf,
+    /// Pi's own folder, whose settings may have an `ultra` key.
+    pub pi: PathBuf,
+}
+
+impl Folders {
+    pub fn here() -> Result<Self> {
+        Self::at(env::current_dir().context("can't tell the working folder")?)
+    }
+
+    pub fn at(working: PathBuf) -> Result<Self> {
+        let base = etcetera::choose_base_strategy().context("can't find the home folder; set HOME")?;
+        let from_env = |name: &str| env::var_os(name).filter(|path| !path.is_empty()).map(|path| working.join(path));
+        let home = from_env("ULTRA_HOME");
+        Ok(Self {
+            project: project_root(&working).join(".ultra"),
+            config: home.clone().unwrap_or_else(|| base.config_dir().join("ultra")),
+            runs: home.unwrap_or_else(|| base.data_dir().join("ultra")).join("runs"),
+            #[cfg(feature = "local")]
+            models: base.cache_dir().join("ultra/models"),
+            pi: from_env("PI_CODING_AGENT_DIR").unwrap_or_else(|| base.home_dir().join(".pi/agent")),
+            working,
+        })
+    }
+}
+
+/// The nearest folder with a `.ultra` inside the git repository, or else the working folder.
+fn project_root(working: &Path) -> &Path {
+    let Some(repository) = working.ancestors().find(|folder| folder.join(".git").exists()) else { return working };
+    let mut inside = working.ancestors().take_while(|folder| folder.starts_with(repository));
+    inside.find(|folder| folder.join(".ultra").is_dir()).unwrap_or(working)
+}

@@ -1,0 +1,17 @@
+//! All that touches the world: files, settings, models, tools, and the tokio runner that drives the engine.
+//!
+//! It runs only plans, and never imports the compiler.
+
+pub mod agent;
+mod context_files;
+pub mod files;
+mod folders;
+mod keys;
+pub mod runner;
+pub mod settings;
+pub mod store;
+mod tools;
+pub mod workflows;
+
+pub use folders::Folders;
+pub use settings::Settings;

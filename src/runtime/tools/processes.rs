@@ -1,0 +1,51 @@
+//! The processes that one step has started. All of them end with it.
+
+use std::{fs, io};
+
+use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessSession};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
+use tokio::process::Command;
+
+/// Children inherit this variable, which finds those that left their process group.
+const MARK: &str = "ULTRA_STEP";
+
+#[derive(Debug, Default)]
+pub(super) struct Processes {
+    groups: Vec<Pid>,
+    mark: Option<String>,
+}
+
+impl Processes {
+    /// Starts a command in a session of its own, so that it can neither read the terminal nor hear its Ctrl-C.
+    pub fn spawn(&mut self, mut command: Command) -> io::Result<Box<dyn ChildWrapper>> {
+        command.env(MARK, self.mark.get_or_insert_with(|| format!("{:032x}", fastrand::u128(..))));
+        let child = CommandWrap::from(command).wrap(ProcessSession).spawn()?;
+        self.groups.extend(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
+        Ok(child)
+    }
+
+    /// The number of an empty group may go to someone else's process.
+    pub fn forget_ended(&mut self) {
+        self.groups.retain(|&group| test_kill_process_group(group).is_ok());
+    }
+}
+
+impl Drop for Processes {
+    fn drop(&mut self) {
+        for &group in &self.groups {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+        for process in self.mark.iter().flat_map(|mark| marked(format!("{MARK}={mark}"))) {
+            let _ = kill_process(process, Signal::KILL);
+        }
+    }
+}
+
+/// The processes with this entry in their environment. Without `/proc`, as on macOS, there are none.
+fn marked(entry: String) -> impl Iterator<Item = Pid> {
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |process| {
+        let id = Pid::from_raw(process.file_name().to_str()?.parse().ok()?)?;
+        let environment = fs::read(process.path().join("environ")).ok()?;
+        environment.split(|&byte| byte == 0).any(|other| other == entry.as_bytes()).then_some(id)
+    })
+}

@@ -1,0 +1,33 @@
+//! `write`: a whole file.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Arguments, Tool, ToolOutput, Workspace, ensure_regular_file};
+
+pub(super) static TOOL: Tool = Tool::new::<Write>("write", "Create or overwrite a file, and any folders above it.");
+
+#[derive(Deserialize, JsonSchema)]
+struct Write {
+    /// The file, relative to the working folder or absolute.
+    path: String,
+    /// All that the file is to hold.
+    content: String,
+}
+
+impl Arguments for Write {
+    /// It never yields, so a cancel can't leave half a file.
+    async fn run(self, workspace: &mut Workspace) -> Result<ToolOutput> {
+        let path = workspace.resolve(&self.path);
+        if path.exists() {
+            ensure_regular_file(&path)?;
+        }
+        (path.parent().map_or(Ok(()), fs::create_dir_all))
+            .and_then(|()| fs::write(&path, &self.content))
+            .with_context(|| format!("can't write {}", self.path))?;
+        Ok(format!("Wrote {} bytes to {}.", self.content.len(), self.path).into())
+    }
+}

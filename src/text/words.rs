@@ -1,0 +1,108 @@
+//! Small helpers for wording messages.
+
+use std::borrow::Cow;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Suggestion<'a> {
+    pub name: &'a str,
+    /// The only close name, and it differs by case, separators or one slip of the finger.
+    pub certain: bool,
+}
+
+/// The known name that `typed` was most likely meant to be.
+pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<Suggestion<'a>> {
+    const LONGEST_NAME: usize = 64;
+    if typed.len() > LONGEST_NAME {
+        return None;
+    }
+    let typed = fold(typed);
+    let reach = (typed.len() + 1) / 3;
+    let mut near: Vec<(usize, &str)> = known
+        .into_iter()
+        .filter(|name| name.len() <= LONGEST_NAME)
+        .map(|name| (fold(name), name))
+        .filter(|(folded, _)| folded.len().abs_diff(typed.len()) <= reach)
+        .map(|(folded, name)| (strsim::osa_distance(&typed, &folded), name))
+        .filter(|&(distance, _)| distance <= reach && distance < typed.len().max(1))
+        .collect();
+    near.sort_by_key(|&(distance, _)| distance);
+    let &(distance, name) = near.first()?;
+    let alone = near.get(1).is_none_or(|&(next, _)| next > distance * 2);
+    // `step1` and `step2`, or `mode` and `model`, are one edit apart and still different words.
+    let numbered = typed.chars().chain(name.chars()).any(|letter| letter.is_ascii_digit());
+    let slip = distance == 1 && typed.len() >= 5 && !numbered;
+    Some(Suggestion { name, certain: alone && (distance == 0 || slip) })
+}
+
+fn fold(name: &str) -> String {
+    name.chars().filter(|letter| !matches!(letter, '-' | '_' | ' ')).flat_map(char::to_lowercase).collect()
+}
+
+/// A name in backticks, cut short if it is long.
+pub fn ticked(name: &str) -> String {
+    format!("`{}`", clip(name, 60))
+}
+
+/// "`a`, `b` or `c`", cut short if there are many.
+pub fn list<'a>(names: impl IntoIterator<Item = &'a str>, conjunction: &str) -> String {
+    const SHOWN: usize = 12;
+    let mut names = names.into_iter();
+    let mut shown: Vec<String> = names.by_ref().take(SHOWN).map(ticked).collect();
+    match names.count() {
+        0 => {}
+        rest => shown.push(format!("{rest} more")),
+    }
+    series(&shown, conjunction)
+}
+
+/// "a, b or c".
+pub fn series(parts: &[String], conjunction: &str) -> String {
+    match parts {
+        [] => String::new(),
+        [only] => only.clone(),
+        [most @ .., last] => format!("{} {conjunction} {last}", most.join(", ")),
+    }
+}
+
+/// "1 error", "2 errors".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// At most `limit` characters, the last of them `…` if any were cut.
+pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
+    let mut starts = text.char_indices().map(|(at, _)| at).skip(limit.saturating_sub(1));
+    match (starts.next(), starts.next()) {
+        (Some(end), Some(_)) => format!("{}…", &text[..end]).into(),
+        _ => text.into(),
+    }
+}
+
+/// The text as it is written between the quotes of a JSON string.
+pub fn json_escaped(text: &str) -> String {
+    let quoted = serde_json::Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn suggestions() {
+        let check = |typed, known: &[&'static str]| closest(typed, known.iter().copied()).map(|s| (s.name, s.certain));
+        assert_eq!(check("thinking_level", &["thinkingLevel", "tools"]), Some(("thinkingLevel", true)));
+        assert_eq!(check("reveiw", &["review", "verify"]), Some(("review", true)));
+        assert_eq!(check("mode", &["model"]), Some(("model", false)));
+        assert_eq!(check("stage2", &["stage1"]), Some(("stage1", false)));
+        assert_eq!(check("scans_", &["scan", "scant"]), Some(("scan", false)));
+        assert_eq!(check("c", &["a", "b"]), None);
+        assert_eq!(check("teleport", &["read", "grep"]), None);
+    }
+
+    #[test]
+    fn clipping_counts_characters() {
+        assert_eq!(clip("äöü", 3), "äöü");
+        assert_eq!(clip("äöüß", 3), "äö…");
+    }
+}

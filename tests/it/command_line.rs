@@ -1,0 +1,143 @@
+//! Arguments, saved workflows, settings, what people see, and bad input.
+
+use std::net::TcpListener;
+
+use crate::support::*;
+
+fn greeting() -> Test {
+    Test::spec(json!({"args": {"params": ["who", "what"]}, "phases": [single("a", "{args.who}|{args.what}")]}))
+}
+
+#[test]
+fn tokens_map_by_position_and_win_over_the_file() {
+    let test = greeting().file("in.json", "\u{feff}{\"who\": \"file\", // note\r\n \"what\": [1],}");
+    for (words, prompt) in [(&["a", "-1", "c d"][..], "a|-1 c d"), (&["a", "--args", "in.json"], "a|[1]")] {
+        test.run_with(words).status(0);
+        assert_eq!(test.prompt("a#0"), prompt);
+    }
+    test.run_with(&["a"]).status(0).stderr_has("the argument `what` has no value");
+    test.stdin(r#"{"who": "x", "whta": 1}"#).run_with(&["--args", "-"]).stderr_has("did you mean `what`?");
+}
+
+#[test]
+fn saved_workflows_come_from_the_project_then_the_user_then_ultra() {
+    let named = |name: &str| json!({"name": name, "phases": [single("a", "Hi")]}).to_string();
+    let name = |test: &Test| test.ultra(&["plan", "review", "--format", "json"]).json()["plan"]["name"].clone();
+    let test = Test::new();
+    assert_eq!(name(&test), "review");
+    let test = test.file("../ultra/workflows/review.json", named("user's"));
+    assert_eq!(name(&test), "user's");
+    assert_eq!(name(&test.file(".ultra/workflows/review.json", named("project's"))), "project's");
+}
+
+#[test]
+fn later_settings_win_and_tiers_merge() {
+    let tier = |changes: Value| json!({"modelTiers": {"deep": changes}});
+    let test = Test::phases([single("a", "Hi").step("model", json!("deep")), single("b", "{a.results}")])
+        .file(
+            "../.pi/agent/settings.json",
+            json!({"ultra": tier(json!({"model": "compat/pi", "thinkingLevel": "low"}))}).to_string(),
+        )
+        .settings(tier(json!({"model": "compat/user"})).with("model", json!("compat/session")))
+        .file(".ultra/settings.json", r#"{"model": "compat/project", "baseUrl": "http://127.0.0.1:1", "maxTurn": 1}"#)
+        .env("ULTRA_BASE_URL", "URL");
+    test.ultra(&["run", "spec.json"])
+        .status(0)
+        .stderr_has("`baseUrl` is ignored")
+        .stderr_has("did you mean `maxTurns`?");
+    let sent = |agent: &str, key: &str| test.requests(agent).pop().unwrap().body[key].clone();
+    assert_eq!(
+        [sent("a#0", "model"), sent("a#0", "reasoning_effort"), sent("b#0", "model")],
+        ["user", "low", "project"]
+    );
+    test.run().status(0);
+    assert_eq!((sent("b#0", "model"), sent("b#0", "reasoning_effort")), (json!("scripted"), Value::Null));
+}
+
+#[test]
+fn people_get_a_table_or_markdown_with_no_control_characters() {
+    let spec = |report: &str| json!({"phases": [fanout("a", json!(["\u{1b}[2J", "y"]), "{item}").step("summary", json!("{item}"))], "report": report});
+    let cases = [
+        ("{a.results}", "n  text\n─  ────────\n1  # Hi[31m\n-  -\n"),
+        ("{a.results[].text}", "# Hi[31m\n"),
+        ("{a.results | groupBy text}", "key: # Hi[31m\nitems:\n  n  text\n  ─  ────────\n  1  # Hi[31m\n"),
+    ];
+    for (report, shown) in cases {
+        let test = Test::spec(spec(report))
+            .agent("a#0", [Reply::submit(json!({"n": 1, "text": "# Hi\u{1b}[31m\u{202e}"}))])
+            .agent("a#1", [Reply::error(400, json!({"message": "\u{1b}]0;title"}))]);
+        let ran = Ran::from(test.start_run(&["spec.json"])).status(3).stderr_has("1/2 done, 1 dropped");
+        assert_eq!(ran.stdout, shown);
+        assert!(!ran.stderr.contains('\u{1b}'));
+    }
+}
+
+#[test]
+fn bad_input_gets_one_clear_message() {
+    let test = Test::phases([single("a", "{args.x}")]).file("list.json", "[1]").file("broken.json", "{\n\"x\": }");
+    let cases: [(&[&str], &str); 12] = [
+        (&["run", "missing.json"], "can't read missing.json"),
+        (&["run", "reveiw"], "did you mean `review`?"),
+        (&["run", "review", "HEAD"], "set ANTHROPIC_API_KEY"),
+        (&["run", "spec.json", "hello"], "takes one JSON object"),
+        (&["run", "spec.json", "{x}"], "isn't a JSON object"),
+        (&["run", "spec.json", "--args", "list.json"], "must hold one JSON object"),
+        (&["run", "spec.json", "--args", "broken.json"], "broken.json:2:"),
+        (&["run", "spec.json", "--model", "openai/x"], "set OPENAI_API_KEY"),
+        (&["run", "spec.json", "--model", "antropic/x"], "did you mean `anthropic`?"),
+        (&["run", "spec.json", "--model", "compat/x"], "--base-url"),
+        (&["run", "spec.json", "--base-url", "http://127.0.0.1:1"], "--model compat/"),
+        (&["run", "spec.json", "--concurrency", "0"], "--concurrency"),
+    ];
+    for (words, part) in cases {
+        test.ultra(words).refused(part);
+    }
+    Ran::from(test.start_run(&["broken.json"])).status(1).stderr_has("invalid-json");
+    assert_eq!(test.request_count(), 0);
+    test.settings(json!({"concurrency": 0})).run().refused("invalid `concurrency`");
+}
+
+#[test]
+fn a_home_that_cant_be_written_to_costs_nothing() {
+    let test = Test::phases([single("a", "Hi")]).file("../ultra/runs", "a file");
+    test.run().refused("can't store runs");
+    assert_eq!(test.request_count(), 0);
+}
+
+#[test]
+fn a_dead_endpoint_is_named() {
+    let url = format!("http://{}", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
+    let test = Test::phases([single("a", "Hi")]).settings(json!({"requestRetries": 0}));
+    test.ultra(&["run", "spec.json", "--model", "compat/x", "--base-url", &url])
+        .status(3)
+        .stderr_has(&format!("can't connect to {url}"));
+}
+
+#[test]
+fn a_closed_pipe_loses_nothing() {
+    let test = Test::phases([single("a", "Hi")]).agent("a", [Reply::submit(json!({"text": "x".repeat(200_000)}))]);
+    let mut child = test.start_run(&["spec.json"]);
+    drop(child.stdout.take());
+    Ran::from(child).status(0).stderr_has("standard output was closed").stderr_has("output.json");
+
+    let mut child = test.start_run(&["spec.json", "--format", "json"]);
+    drop(child.stderr.take());
+    Ran::from(child).status(0).at("/executionStatus", json!("finished"));
+}
+
+#[test]
+fn the_schema_agrees_with_the_checker() {
+    let validator = jsonschema::validator_for(&Test::new().ultra(&["schema"]).status(0).json()).unwrap();
+    let phase = || single("a", "Hi");
+    let good = [phase(), phase().step("schema", json!({"type": "object"})), fanout("a", json!([1]), "{item}")];
+    let bad = [
+        phase().with("kind", json!("fanout")),
+        phase().step("tool", json!([])),
+        single("args", "Hi"),
+        single("a", " "),
+    ];
+    for (phase, is_valid) in good.map(|it| (it, true)).into_iter().chain(bad.map(|it| (it, false))) {
+        assert_eq!(validator.is_valid(&json!({"phases": [phase]})), is_valid, "{phase}");
+        Test::phases([phase]).ultra(&["check", "spec.json"]).status(i32::from(!is_valid));
+    }
+}

@@ -1,0 +1,119 @@
+//! The docs' examples run, and the generated pages are fresh.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use crate::support::*;
+
+/// The fenced blocks of one language in a Markdown file.
+pub fn blocks(page: &Path, language: &str) -> Vec<String> {
+    let text = fs::read_to_string(page).unwrap();
+    text.split(&format!("```{language}\n")).skip(1).map(|rest| rest.split("```").next().unwrap().to_owned()).collect()
+}
+
+fn files_in(folder: &str, extension: &str) -> Vec<PathBuf> {
+    let paths = fs::read_dir(repository(folder)).unwrap().map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.extension().is_some_and(|it| it == extension)).collect()
+}
+
+fn written_pages() -> impl Iterator<Item = PathBuf> {
+    files_in("docs", "md").into_iter().filter(|page| !page.ends_with("diagnostics.md")).chain([repository("README.md")])
+}
+
+pub struct Explanation {
+    pub code: String,
+    pub wrong: String,
+    pub right: String,
+}
+
+pub fn explanations() -> Vec<Explanation> {
+    let explanation = |line: &str| {
+        let code = line.split(' ').next().unwrap().to_owned();
+        let [wrong, right] =
+            blocks(&repository(&format!("src/text/explanations/{code}.md")), "json").try_into().unwrap();
+        Explanation { code, wrong, right }
+    };
+    Test::new().ultra(&["explain"]).status(0).stdout.lines().map(explanation).collect()
+}
+
+#[track_caller]
+fn assert_fresh(file: &str, generated: &str) {
+    if env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(repository(file), generated).unwrap();
+    }
+    let stored = fs::read_to_string(repository(file)).unwrap();
+    assert!(stored == generated, "{file} is stale; run `UPDATE_DOCS=1 cargo test docs`");
+}
+
+#[test]
+fn each_wrong_example_has_its_one_diagnostic_and_each_right_one_has_none() {
+    for Explanation { code, wrong, right } in explanations() {
+        let test = Test::new().file("wrong.json", wrong).file("right.json", right);
+        let found = test.ultra(&["check", "wrong.json", "right.json", "--format", "json"]).json();
+        let found: Vec<_> = found.as_array().unwrap().iter().map(|it| json!([it["file"], it["code"]])).collect();
+        assert_eq!(found, [json!(["wrong.json", code])]);
+    }
+}
+
+#[test]
+fn the_diagnostics_page_is_what_explain_prints() {
+    let test = Test::new();
+    let (mut table, mut sections) = (String::new(), String::new());
+    for line in test.ultra(&["explain"]).stdout.lines() {
+        let (code, rest) = line.split_once(' ').unwrap();
+        let (severity, gist) = rest.trim_start().split_once(' ').unwrap();
+        table += &format!("| [`{code}`](#{code}) | {severity} | {} |\n", gist.trim_start());
+        sections += &format!("\n{}", test.ultra(&["explain", code]).status(0).stdout);
+    }
+    let head = "<!-- Generated from src/text/explanations by `UPDATE_DOCS=1 cargo test docs`. -->\n\n# Diagnostics\n\n\
+                An error is what the format forbids, or what provably can't work. A warning is legal, and almost surely a \
+                mistake.\n`ultra explain CODE` prints one entry of this page.\n\n| Code | Severity | Meaning |\n|---|---|---|\n";
+    assert_fresh("docs/diagnostics.md", &format!("{head}{table}{sections}"));
+    test.ultra(&["explain", "unknown-fase"]).refused("did you mean `unknown-phase`?");
+}
+
+#[test]
+fn the_readmes_picture_is_what_plan_draws() {
+    let test = Test::new().env("ULTRA_MODEL", "anthropic/claude-sonnet-5-5");
+    assert_fresh("docs/review.svg", &test.ultra(&["plan", "review", "--format", "svg"]).status(0).stdout);
+}
+
+#[test]
+fn the_examples_check_clean() {
+    let ran = Test::new().ultra(&["check", "--deny-warnings", repository("examples").to_str().unwrap()]);
+    ran.status(0).stdout_has(&format!("No problems in {} workflows", files_in("examples", "json").len() - 1));
+}
+
+#[test]
+fn the_specs_and_settings_in_the_docs_are_sound() {
+    let blocks: Vec<String> = written_pages().flat_map(|page| blocks(&page, "json")).collect();
+    let specs: Vec<&String> = blocks.iter().filter(|block| block.contains("\"step\"")).collect();
+    let settings: Vec<&String> = blocks.iter().filter(|block| block.contains("\"modelTiers\"")).collect();
+    assert!(!specs.is_empty() && !settings.is_empty());
+    for spec in specs {
+        Test::new().stdin(spec).ultra(&["check", "-", "--deny-warnings"]).status(0);
+    }
+    for settings in settings {
+        assert_eq!(
+            Test::new().file("../ultra/settings.json", settings).ultra(&["plan", "review"]).status(0).stderr,
+            ""
+        );
+    }
+}
+
+/// A line that starts with `ultra run` gets the scripted model, whose empty results may drop steps.
+#[test]
+fn the_commands_in_the_docs_work() {
+    let binaries = Path::new(env!("CARGO_BIN_EXE_ultra")).parent().unwrap().display();
+    let test = Test::new().env("PATH", &format!("{binaries}:{}", env::var("PATH").unwrap()));
+    let test = test.env("ULTRA_BASE_URL", "URL").env("ULTRA_MODEL", "compat/scripted");
+    std::os::unix::fs::symlink(repository("examples"), test.path("examples")).unwrap();
+    let scripts: String = written_pages().flat_map(|page| blocks(&page, "sh")).collect();
+    let lines = scripts.lines().map(|line| line.replace("cargo run --release --", "ultra"));
+    let commands: Vec<String> = lines.filter(|line| line.starts_with("ultra ") && !line.contains("--model")).collect();
+    assert!(commands.len() > 5);
+    for command in commands {
+        let ran = Ran::from(test.program("sh").args(["-c", &command]).spawn().unwrap());
+        assert!(ran.status == Some(0) || ran.status == Some(3), "{command}: {ran:?}");
+    }
+}

@@ -1,0 +1,20 @@
+//! Tests of the real binary, one module a feature. Those in `peers` need other programs; tests/peers/run has them.
+
+mod agent;
+mod architecture;
+mod check;
+mod command_line;
+mod docs;
+#[cfg(feature = "local")]
+mod embedded;
+mod lsp;
+mod order;
+mod peers;
+mod pictures;
+mod plan_files;
+mod providers;
+mod run;
+mod support;
+mod tools;
+mod types;
+mod workflows;

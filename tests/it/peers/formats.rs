@@ -1,0 +1,46 @@
+//! What Ultra writes for other programs, read by their real parsers.
+
+use std::fs;
+
+use super::installed;
+use crate::pictures::{MARKUP, full_of_markup};
+use crate::support::*;
+
+#[test]
+#[ignore = "needs Mermaid; see tests/peers/run"]
+fn mermaid_reads_markup_as_text() {
+    let test = full_of_markup();
+    test.ultra(&["plan", "spec.json", "-o", "plan.mmd"]).status(0);
+    let mut mermaid = test.program(installed("node_modules/.bin/mermaid").to_str().unwrap());
+    let drawn = Ran::from(mermaid.args(["render", "plan.mmd", "--format", "ascii"]).spawn().unwrap()).status(0);
+    for word in MARKUP.split(' ').chain(["graph", "Result", "streamed"]) {
+        assert_has(&drawn.stdout, word);
+    }
+}
+
+#[test]
+#[ignore = "needs Graphviz; see tests/peers/run"]
+fn graphviz_draws_markup_as_text() {
+    let test = full_of_markup();
+    test.ultra(&["plan", "spec.json", "-o", "plan.dot"]).status(0);
+    let drawn = Ran::from(test.program("dot").args(["-Tjson", "plan.dot"]).spawn().unwrap()).status(0).json();
+    assert_eq!([&drawn["objects"], &drawn["edges"]].map(|all| all.as_array().unwrap().len()), [3, 2]);
+    let texts = drawn["objects"][0]["_ldraw_"].as_array().unwrap().iter().filter_map(|step| step["text"].as_str());
+    assert_has(&texts.collect::<String>(), MARKUP);
+}
+
+#[test]
+#[ignore = "needs the SARIF schema; see tests/peers/run"]
+fn sarif_fits_its_schema() {
+    let schema = installed("node_modules/@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json");
+    // Its pattern for language tags has a stray bracket.
+    let schema: Value = serde_json::from_str(&fs::read_to_string(schema).unwrap().replace("{2}]?$", "{2}$")).unwrap();
+    let validator = jsonschema::options().should_validate_formats(true).build(&schema).unwrap();
+    let examples = crate::docs::explanations().into_iter();
+    let test =
+        examples.fold(Test::new(), |test, it| test.file(&format!(".ultra/workflows/é {}.json", it.code), it.wrong));
+    let log = test.ultra(&["check", "--format", "sarif"]).status(1).json();
+    assert_eq!(validator.iter_errors(&log).map(|error| error.to_string()).collect::<Vec<_>>(), [""; 0]);
+    let count = |pointer: &str| log.pointer(pointer).unwrap().as_array().unwrap().len();
+    assert_eq!(count("/runs/0/results"), count("/runs/0/tool/driver/rules"));
+}

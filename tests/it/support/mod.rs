@@ -1,0 +1,246 @@
+//! Runs the real binary in a temporary folder, with its own home, no keys, and a scripted provider.
+
+mod replies;
+pub mod server;
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+pub use serde_json::{Value, json};
+pub use server::{Ending, Reply, Request};
+use tempfile::TempDir;
+
+use self::server::{PATIENCE, Server};
+
+pub fn single(id: &str, prompt: &str) -> Value {
+    json!({"id": id, "kind": "single", "step": {"prompt": prompt}})
+}
+
+pub fn fanout(id: &str, over: Value, prompt: &str) -> Value {
+    json!({"id": id, "kind": "fanout", "over": over, "step": {"prompt": prompt}})
+}
+
+/// Adds fields to a phase, or to its step.
+pub trait Phase {
+    fn with(self, key: &str, value: Value) -> Value;
+    fn step(self, key: &str, value: Value) -> Value;
+}
+
+impl Phase for Value {
+    fn with(mut self, key: &str, value: Value) -> Value {
+        self[key] = value;
+        self
+    }
+
+    fn step(mut self, key: &str, value: Value) -> Value {
+        self["step"][key] = value;
+        self
+    }
+}
+
+/// A file of this repository.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+pub fn wait_for(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
+#[must_use]
+pub struct Test {
+    home: TempDir,
+    variables: Vec<(String, String)>,
+    stdin: String,
+    script: Arc<Mutex<HashMap<String, Vec<Reply>>>>,
+    pub server: Server,
+}
+
+impl Test {
+    pub fn new() -> Self {
+        let script: Arc<Mutex<HashMap<String, Vec<Reply>>>> = Arc::default();
+        let shared = script.clone();
+        let server = Server::start(move |request| {
+            let script = shared.lock().unwrap();
+            let replies = script.get(&request.agent).or_else(|| script.get(request.agent.split('#').next()?));
+            replies.map_or_else(|| Reply::submit(json!({})), |all| all[request.turn.min(all.len() - 1)].clone())
+        });
+        let test = Self { home: TempDir::new().unwrap(), variables: Vec::new(), stdin: String::new(), script, server };
+        fs::create_dir(test.path("")).unwrap();
+        test
+    }
+
+    pub fn spec(spec: Value) -> Self {
+        Self::new().file("spec.json", spec.to_string())
+    }
+
+    pub fn phases<const N: usize>(phases: [Value; N]) -> Self {
+        Self::spec(json!({"phases": phases[..]}))
+    }
+
+    /// The replies to an agent, or to each agent of a phase. The last repeats. Without any, an agent submits `{}`.
+    pub fn agent<const N: usize>(self, name: &str, replies: [Reply; N]) -> Self {
+        self.script(name, replies);
+        self
+    }
+
+    pub fn script<const N: usize>(&self, name: &str, replies: [Reply; N]) {
+        self.script.lock().unwrap().insert(name.to_owned(), replies.into());
+    }
+
+    /// `../ultra` is the user's folder.
+    pub fn file(self, name: &str, content: impl AsRef<[u8]>) -> Self {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+        self
+    }
+
+    pub fn settings(self, settings: Value) -> Self {
+        self.file("../ultra/settings.json", settings.to_string())
+    }
+
+    /// `URL` in the value stands for the scripted server.
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.variables.push((name.to_owned(), value.replace("URL", &self.server.url)));
+        self
+    }
+
+    pub fn stdin(self, text: &str) -> Self {
+        Self { stdin: text.to_owned(), ..self }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.home.path().canonicalize().unwrap().join("project").join(name)
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Any program, in the test's folder and environment.
+    pub fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.path("")).env_clear().env("PATH", env::var_os("PATH").unwrap());
+        command.env("HOME", self.home.path()).env("ULTRA_HOME", self.home.path().join("ultra"));
+        command.envs(self.variables.iter().cloned());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn start(&self, words: &[&str]) -> Child {
+        let mut child = self.program(env!("CARGO_BIN_EXE_ultra")).args(words).spawn().unwrap();
+        let _ = child.stdin.take().unwrap().write_all(self.stdin.as_bytes());
+        child
+    }
+
+    pub fn ultra(&self, words: &[&str]) -> Ran {
+        Ran::from(self.start(words))
+    }
+
+    /// Starts `ultra run` with these words, on the scripted server.
+    pub fn start_run(&self, words: &[&str]) -> Child {
+        self.start(&[&["run", "--model", "compat/scripted", "--base-url", &self.server.url], words].concat())
+    }
+
+    pub fn run_with(&self, words: &[&str]) -> Ran {
+        Ran::from(self.start_run(&[&["spec.json", "--format", "json"], words].concat()))
+    }
+
+    pub fn run(&self) -> Ran {
+        self.run_with(&[])
+    }
+
+    pub fn requests(&self, agent: &str) -> Vec<Request> {
+        self.server.log().requests.iter().filter(|request| request.agent == agent).cloned().collect()
+    }
+
+    pub fn request_count(&self) -> usize {
+        self.server.log().requests.len()
+    }
+
+    /// The texts of the messages with this role, in the agent's last request.
+    pub fn messages(&self, agent: &str, role: &str) -> Vec<String> {
+        let request = self.requests(agent).pop().unwrap_or_else(|| panic!("{agent} never ran"));
+        let messages = request.body["messages"].as_array().unwrap().iter().filter(|message| message["role"] == role);
+        let text = |content: &Value| content.as_str().or(content[0]["text"].as_str()).unwrap_or_default().to_owned();
+        messages.map(|message| text(&message["content"])).collect()
+    }
+
+    /// What stands between the agent's `<assignment>` tags.
+    pub fn prompt(&self, agent: &str) -> String {
+        let whole = self.messages(agent, "user").remove(0);
+        whole.split_once('\n').unwrap().1.strip_suffix("\n</assignment>").unwrap().to_owned()
+    }
+
+    /// Whether `later` sent its first request before `earlier` had its last reply.
+    pub fn overlapped(&self, earlier: &str, later: &str) -> bool {
+        self.requests(earlier).last().unwrap().answered.is_none_or(|end| self.requests(later)[0].arrived < end)
+    }
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Child> for Ran {
+    fn from(child: Child) -> Self {
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { status: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn status(self, expected: i32) -> Self {
+        assert_eq!(self.status, Some(expected), "\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("no JSON:\n{}\n{}", self.stdout, self.stderr))
+    }
+
+    #[track_caller]
+    pub fn at(self, pointer: &str, expected: Value) -> Self {
+        assert_eq!(self.json().pointer(pointer), Some(&expected), "at {pointer} of {}", self.stdout);
+        self
+    }
+
+    #[track_caller]
+    pub fn stdout_has(self, part: &str) -> Self {
+        assert_has(&self.stdout, part);
+        self
+    }
+
+    #[track_caller]
+    pub fn stderr_has(self, part: &str) -> Self {
+        assert_has(&self.stderr, part);
+        self
+    }
+
+    /// It ended with status 2 and one message, which has this part.
+    #[track_caller]
+    pub fn refused(self, part: &str) {
+        assert_eq!((self.stderr.matches("error:").count(), self.stdout.as_str()), (1, ""), "{}", self.stderr);
+        self.status(2).stderr_has(part);
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is missing from:\n{text}");
+}
