@@ -187,6 +187,9 @@ impl Inference<'_> {
         let known =
             || names.iter().map(String::as_str).filter(|&known| known != field.value && crate::plan::is_name(known));
         let diagnostic = self.report.add_unknown(code, Spanned::new(field, field.span), message, known);
+        if !kinds.meets(Kinds::OBJECT) && kinds.meets(Kinds::ARRAY) {
+            diagnostic.help("to reach the records inside the arrays, flatten them: `results[].FIELD[]`");
+        }
         diagnostic.related(shapes.origin(record), note);
         None
     }

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::spec::{self, Kind, List, Lookup, SchemaRef};
-use super::{Model, Site, Use, model};
+use super::{Model, Site, Use, dialects, model};
 use crate::plan::{Over, Part, Phase, PhaseId, Plan, Selector, Source, Step, Template, order, tools};
 
 /// Gives `None` only if the model has errors after all.
@@ -20,7 +20,7 @@ pub(super) fn lower(model: &Model, default_name: &str) -> Option<Plan> {
         name: model.spec.name.get().map_or(default_name, String::as_str).to_owned(),
         description: model.spec.description.get().cloned(),
         params: model.params().map(|params| params.iter().map(|param| param.value.clone()).collect()),
-        schemas: schemas.used.into_values().cloned().collect(),
+        schemas: schemas.used.into_values().map(dialects::standardise).collect(),
         phases,
         result: output(Site::Return).unwrap_or(last),
         report: output(Site::Report),

@@ -3,6 +3,7 @@
 //! Each pass reports what it finds and hands on what it could read, so one run shows every mistake. Only a model
 //! without errors is lowered. Pure: settings come in as a [`Context`].
 
+mod dialects;
 pub mod fix;
 mod infer;
 mod lower;

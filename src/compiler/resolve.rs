@@ -33,7 +33,15 @@ pub(super) fn resolve(text: &str, root: Node, context: &Context, report: &mut Re
         spec = Workflow::default();
         0
     });
-    let mut resolver = Resolver { text, spec: &spec, ids: HashMap::new(), unreadable: false, unnamed: false, report };
+    let mut resolver = Resolver {
+        text,
+        spec: &spec,
+        ids: HashMap::new(),
+        unreadable: false,
+        unnamed: false,
+        wrong_kind: None,
+        report,
+    };
     (0..count).for_each(|index| resolver.declare(PhaseId(index)));
     resolver.check_params();
     let facts = (0..count).map(|index| resolver.phase(PhaseId(index), context)).collect();
@@ -64,6 +72,8 @@ struct Resolver<'a> {
     unreadable: bool,
     /// A phase has no readable id, so an unknown name may mean that phase.
     unnamed: bool,
+    /// The last phase that was told to be a fan-out.
+    wrong_kind: Option<PhaseId>,
     report: &'a mut Report,
 }
 
@@ -173,10 +183,14 @@ impl Resolver<'_> {
     }
 
     fn item(&mut self, span: Span, site: Site, user: PhaseId) -> Option<Source> {
+        let has_over = written(self.spec, user).0.over.is_some();
         let help = match site {
             Site::Prompt | Site::Summary if written(self.spec, user).0.kind.get() != Some(&Kind::Single) => {
                 return Some(Source::Item);
             }
+            // With an `over`, the one mistake is the kind.
+            Site::Prompt | Site::Summary if has_over && self.wrong_kind.replace(user) == Some(user) => return None,
+            Site::Prompt | Site::Summary if has_over => "a `single` phase ignores `over`; make it a `fanout`",
             Site::Prompt | Site::Summary => "make this phase a `fanout` with an `over`, or read a phase's results",
             _ => "only a fan-out's `prompt` and `summary` have an item; to choose items, filter `over` with `where`",
         };

@@ -6,14 +6,16 @@ use jsonschema::ValidationError;
 use jsonschema::error::ValidationErrorKind;
 use serde_json::Value;
 
-use super::Model;
 use super::shape::{Kinds, Shape};
 use super::spec::{Lookup, SchemaRef};
+use super::{Model, dialects};
 use crate::plan::output_schema;
 use crate::text::json::{Json, Node};
 use crate::text::words::{clip, ticked};
 use crate::text::{Code, Report, Span, Spanned};
 
+/// Each further mistake in one schema takes compiling it again.
+const MAX_ROUNDS: usize = 10;
 const TYPES: [&str; 7] = ["object", "array", "string", "number", "integer", "boolean", "null"];
 
 pub(super) fn check(model: &mut Model, report: &mut Report) {
@@ -52,8 +54,9 @@ pub(super) fn check(model: &mut Model, report: &mut Report) {
 
 fn shape_of(model: &Model, schema: Spanned<&Value>, report: &mut Report) -> Shape {
     let Some(node) = model.root.find(schema.span) else { return Shape::UNKNOWN };
-    if let Err(error) = output_schema::compile(schema.value) {
-        report_invalid(schema.value, node, &error, report);
+    let standard = dialects::standardise(schema.value);
+    if let Err(error) = output_schema::compile(&standard) {
+        report_invalid(&standard, node, error, report);
         return Shape::UNKNOWN;
     }
     let shape = model.shapes.read_schema(schema.value, node, model.key_span(node.span));
@@ -63,22 +66,72 @@ fn shape_of(model: &Model, schema: Spanned<&Value>, report: &mut Report) -> Shap
         report.add(Code::InvalidSchema, span, "this schema admits no object").help(help);
         return Shape::UNKNOWN;
     }
+    let is_out_of_reach = |name: &String| {
+        let member = model.shapes.member(shape, name);
+        member.required && model.shapes.kinds(member.shape) == Kinds::NONE
+    };
+    let mut required = node.child("required").into_iter().flat_map(Node::elements);
+    if let Some(Node { value: Json::String(name), span }) =
+        required.find(|it| matches!(&it.value, Json::String(name) if is_out_of_reach(name)))
+    {
+        let message = format!("this schema admits no object, since it requires {} and rules it out", ticked(name));
+        let declared = || {
+            node.child("properties")
+                .into_iter()
+                .flat_map(Node::members)
+                .map(|it| it.key.as_str())
+                .filter(|it| it != name)
+        };
+        report.add_unknown(Code::InvalidSchema, Spanned::new(name, span.inner()), message, declared);
+        return Shape::UNKNOWN;
+    }
     model.shapes.only(shape, Kinds::OBJECT)
 }
 
 /// Compiling stops at the first mistake, so the meta-schema is asked for the rest.
-fn report_invalid(schema: &Value, node: &Node, first: &ValidationError, report: &mut Report) {
+fn report_invalid(schema: &Value, node: &Node, first: ValidationError<'static>, report: &mut Report) {
     let mut places = BTreeSet::new();
     if let Ok(meta) = jsonschema::meta::validator_for(schema) {
         for error in meta.iter_errors(schema) {
             let error = deepest(&error);
             if places.insert(error.instance_path().as_str().to_owned()) {
-                report_error(node, error, report);
+                report_error(node, error, &BTreeSet::new(), report);
             }
         }
     }
-    if places.is_empty() {
-        report_error(node, first, report);
+    // The meta-schema knows nothing of references, and in 2020-12 nothing of patterns.
+    let (mut mended, mut next) = (schema.clone(), Some(first));
+    for _ in 0..MAX_ROUNDS {
+        for place in &places {
+            remove(&mut mended, place);
+        }
+        let error = if places.is_empty() { next.take() } else { output_schema::compile(&mended).err() };
+        let Some(error) = error else { break };
+        let place = match error.kind() {
+            ValidationErrorKind::Referencing(cause) => {
+                culprit_reference(node, &cause.to_string(), &places).map(|it| it.0)
+            }
+            _ => Some(error.instance_path().as_str().to_owned()),
+        };
+        match place {
+            Some(place) if !places.contains(&place) => {
+                report_error(node, &error, &places, report);
+                places.insert(place);
+            }
+            _ if places.is_empty() => return report_error(node, &error, &places, report),
+            _ => break,
+        }
+    }
+}
+
+/// Takes out the keyword at a JSON pointer. What a reference may point at stays, as a schema that allows anything.
+fn remove(schema: &mut Value, pointer: &str) {
+    let Some((parent, _)) = pointer.rsplit_once('/') else { return };
+    let is_named = ["/properties", "/$defs", "/definitions"].iter().any(|map| parent.ends_with(map));
+    match (schema.pointer_mut(parent), pointer.rsplit('/').next()) {
+        (Some(Value::Object(keywords)), Some(keyword)) if !is_named => drop(keywords.shift_remove(keyword)),
+        (Some(Value::Array(_)), _) => remove(schema, parent),
+        _ => schema.pointer_mut(pointer).into_iter().for_each(|named| *named = true.into()),
     }
 }
 
@@ -89,10 +142,10 @@ fn deepest<'e>(error: &'e ValidationError<'e>) -> &'e ValidationError<'e> {
     context.iter().flatten().map(deepest).rev().max_by_key(depth).unwrap_or(error)
 }
 
-fn report_error(schema: &Node, error: &ValidationError, report: &mut Report) {
+fn report_error(schema: &Node, error: &ValidationError, reported: &BTreeSet<String>, report: &mut Report) {
     if let ValidationErrorKind::Referencing(cause) = error.kind() {
         let cause = cause.to_string();
-        let span = culprit_reference(schema, &cause).unwrap_or(schema.span.head());
+        let span = culprit_reference(schema, &cause, reported).map_or(schema.span.head(), |(_, span)| span);
         let help = "a `$ref` stays inside its schema, as in \"#/$defs/NAME\"; nothing is fetched";
         report.add(Code::InvalidSchema, span, format!("this can't be resolved: {}", clip(&cause, 200))).help(help);
         return;
@@ -110,6 +163,8 @@ fn report_error(schema: &Node, error: &ValidationError, report: &mut Report) {
             let help = match (keyword, json) {
                 (_, Json::String(_)) if in_properties => Some("a property is a schema, such as {\"type\": \"string\"}"),
                 ("required", Json::Bool(_)) => Some("list the required names in the parent: \"required\": [\"NAME\"]"),
+                ("exclusiveMinimum" | "exclusiveMaximum", Json::Bool(_)) => Some("write the bound itself here"),
+                ("pattern", Json::String(_)) => Some("write a regular expression as JavaScript reads it"),
                 ("items", Json::Array(_)) => Some("write one schema for all elements, or `prefixItems` for a tuple"),
                 _ => None,
             };
@@ -120,17 +175,23 @@ fn report_error(schema: &Node, error: &ValidationError, report: &mut Report) {
 }
 
 /// The validator says what it couldn't resolve but not where, so this finds the reference that its message names.
-fn culprit_reference(node: &Node, cause: &str) -> Option<Span> {
+fn culprit_reference(schema: &Node, cause: &str, reported: &BTreeSet<String>) -> Option<(String, Span)> {
     let named = |target: &str| {
         let (document, fragment) = target.split_once('#').unwrap_or((target, ""));
         [document, fragment].iter().any(|part| !part.is_empty() && cause.contains(&format!("{part}'")))
     };
-    let here = node.members().iter().find_map(|member| match (member.key.as_str(), &member.node.value) {
-        ("$ref" | "$dynamicRef" | "$schema", Json::String(target)) if named(target) => Some(member.node.span),
-        _ => None,
-    });
-    let mut children = node.members().iter().map(|member| &member.node).chain(node.elements());
-    here.or_else(|| children.find_map(|child| culprit_reference(child, cause)))
+    let mut open = vec![(String::new(), schema)];
+    while let Some((pointer, node)) = open.pop() {
+        let is_reference = ["/$ref", "/$dynamicRef", "/$schema"].iter().any(|keyword| pointer.ends_with(keyword));
+        if is_reference && matches!(&node.value, Json::String(target) if named(target)) && !reported.contains(&pointer)
+        {
+            return Some((pointer, node.span));
+        }
+        let members = node.members().iter().map(|it| (it.key.replace('~', "~0").replace('/', "~1"), &it.node));
+        let children = members.chain(node.elements().iter().enumerate().map(|(index, it)| (index.to_string(), it)));
+        open.extend(children.rev().map(|(segment, child)| (format!("{pointer}/{segment}"), child)));
+    }
+    None
 }
 
 fn brief(node: &Node) -> Span {

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
+use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
@@ -82,11 +83,13 @@ pub fn rewrite_text(path: &Path, text: &str) -> Result<()> {
     replace(path, |file| Ok(file.write_all(&bytes)?))
 }
 
-/// Puts a file in place whole or not at all. A file that it replaces keeps its permissions and its links.
+/// Puts a file in place whole or not at all. A file that it replaces keeps its owner, its mode and its symlinks.
 pub fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<()> {
     let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let draft = NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
     if let Ok(old) = fs::metadata(&path) {
+        // Only root may give a file away, and only root would otherwise take it.
+        let _ = fchown(draft.as_file(), Some(old.uid()), Some(old.gid()));
         draft.as_file().set_permissions(old.permissions())?;
     }
     let mut writer = BufWriter::new(draft.as_file());

@@ -26,6 +26,13 @@ impl Folders {
         Self::at(env::current_dir().context("can't tell the working folder")?)
     }
 
+    /// Those of the project that a file is in, wherever Ultra was started.
+    pub fn around(file: &Path) -> Result<Self> {
+        let is_project = |folder: &&Path| [".ultra", ".pi", ".git"].iter().any(|name| folder.join(name).exists());
+        let file = std::path::absolute(file)?;
+        file.ancestors().find(is_project).map_or_else(Self::here, |project| Self::at(project.to_owned()))
+    }
+
     pub fn at(working: PathBuf) -> Result<Self> {
         let base = etcetera::choose_base_strategy().context("can't find the home folder; set HOME")?;
         let from_env = |name: &str| env::var_os(name).filter(|path| !path.is_empty()).map(|path| working.join(path));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::env;
-use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::Path;
 use std::time::Duration;
 
@@ -131,7 +131,8 @@ impl Settings {
             "requestRetries" => self.request_retries = from_value(value).ok().context(WHOLE)?,
             "maxTurns" => self.max_turns = from_value::<NonZeroU32>(value).ok().context(AT_LEAST_ONE)?.get(),
             "idleSeconds" => {
-                self.idle = Duration::from_secs(from_value::<NonZeroU64>(value).ok().context(AT_LEAST_ONE)?.get());
+                self.idle =
+                    Duration::from_secs(from_value::<NonZeroU32>(value).ok().context(AT_LEAST_ONE)?.get().into());
             }
             "fanoutToolAllowlist" => {
                 let names: Vec<String> = from_value(value).ok().context("expected an array of tool names")?;

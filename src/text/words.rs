@@ -11,6 +11,12 @@ pub struct Suggestion<'a> {
 
 /// The known name that `typed` was most likely meant to be.
 pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<Suggestion<'a>> {
+    let closest = closest_keyword(typed, known)?;
+    Some(Suggestion { certain: closest.certain && is_slip(typed, closest.name), ..closest })
+}
+
+/// The same among the format's own words. No two of them are alike, so one edit of any kind is a slip.
+pub fn closest_keyword<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<Suggestion<'a>> {
     const LONGEST_NAME: usize = 64;
     if typed.len() > LONGEST_NAME {
         return None;
@@ -32,6 +38,24 @@ pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     let numbered = typed.chars().chain(name.chars()).any(|letter| letter.is_ascii_digit());
     let slip = distance == 1 && typed.len() >= 5 && !numbered;
     Some(Suggestion { name, certain: alone && (distance == 0 || slip) })
+}
+
+/// Other case or separators, two letters swapped, or one too many or too few inside a word. Other edits may give
+/// another name, as `atypical`, `reviewB`, `isAsync` and `-1` are.
+fn is_slip(typed: &str, name: &str) -> bool {
+    let [typed_letters, letters]: [Vec<char>; 2] = [typed, name].map(|word| word.chars().collect());
+    let (short, long) =
+        if typed_letters.len() < letters.len() { (typed_letters, letters) } else { (letters, typed_letters) };
+    let at = short.iter().zip(&long).take_while(|(a, b)| a == b).count();
+    let is_lower = |at: usize| long.get(at).is_some_and(|letter| letter.is_lowercase());
+    let is_inside = at > 0 && long[at - 1].is_alphabetic() && is_lower(at) && is_lower(at + 1);
+    let is_swap = short.len() == long.len() && short.get(at) == long.get(at + 1) && short.get(at + 1) == long.get(at);
+    let has_no_sign = |word: &str| !word.starts_with('-') && !word.ends_with('-');
+    if fold(typed) == fold(name) {
+        has_no_sign(typed) && has_no_sign(name)
+    } else {
+        is_swap || is_inside && long[at + 1..] == short[at..]
+    }
 }
 
 fn fold(name: &str) -> String {
@@ -96,6 +120,18 @@ mod tests {
         assert_eq!(check("mode", &["model"]), Some(("model", false)));
         assert_eq!(check("stage2", &["stage1"]), Some(("stage1", false)));
         assert_eq!(check("scans_", &["scan", "scant"]), Some(("scan", false)));
+        assert_eq!(check("reviw", &["reviews", "x"]), Some(("reviews", false)));
+        assert_eq!(check("findngs", &["findings"]), Some(("findings", true)));
+        for (typed, name) in [
+            ("atypical", "typical"),
+            ("-1", "1"),
+            ("B-", "B"),
+            ("isAsync", "isSync"),
+            ("reviewB", "reviewA"),
+            ("black", "block"),
+        ] {
+            assert_eq!(check(typed, &[name]), Some((name, false)));
+        }
         assert_eq!(check("c", &["a", "b"]), None);
         assert_eq!(check("teleport", &["read", "grep"]), None);
     }

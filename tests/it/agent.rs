@@ -163,3 +163,13 @@ fn context_files_and_the_read_only_rule_are_in_the_system_prompt() {
     assert!(system.find("Outer rule").unwrap() < system.find("Inner rule").unwrap());
     assert!(system.contains("change nothing") && !system.contains("Shadowed"));
 }
+
+#[test]
+fn errors_say_what_would_be_valid() {
+    let properties =
+        json!({"e": {"enum": ["a", "b", "c", "d", "last"]}, "u": {"anyOf": [{"type": "null"}, {"required": ["zip"]}]}});
+    let test = Test::phases([single("a", "Hi").step("schema", json!({"properties": properties}))]);
+    let test = test.agent("a", [Reply::submit(json!({"e": "z", "u": {}})), valid()]);
+    test.run().status(0);
+    ["\"last\"", "\"zip\" is a required"].iter().for_each(|part| assert_has(&test.messages("a#0", "tool")[0], part));
+}

@@ -26,7 +26,7 @@ pub fn check(marked: &str, codes: &[&str]) -> String {
 }
 
 const SLIPS: &str = "{\n  // Keep me.\n  \"phases\": [\n    {\"id\": \"draft\", \"kind\": \"single\", \"step\": {\"prompt\": \"é\", \
-                     \"thinking_level\": \"low\"}},\n  ],\n  \"return\": \"drafts.results\"\n}\n";
+                     \"thinking_level\": \"low\"}},\n  ],\n  \"return\": \"darft.results\"\n}\n";
 
 #[test]
 fn every_mistake_comes_in_one_pass_with_its_exact_span() {
@@ -129,7 +129,7 @@ fn warnings_fail_only_when_denied() {
 #[test]
 fn fixes_keep_comments_layout_and_encoding() {
     let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>();
-    let fixed = SLIPS.replace("thinking_level", "thinkingLevel").replace("drafts.results", "{draft.results}");
+    let fixed = SLIPS.replace("thinking_level", "thinkingLevel").replace("darft.results", "{draft.results}");
     let test = Test::new().file("a.json", SLIPS).file("b.json", utf16(SLIPS));
     test.ultra(&["check", "--fix"]).status(0).stderr_has("Fixed 3 mistakes in a.json");
     assert_eq!((test.read("a.json"), std::fs::read(test.path("b.json")).unwrap()), (fixed.clone(), utf16(&fixed)));
@@ -158,4 +158,20 @@ fn a_folder_is_searched_for_workflows_only() {
     let mut files: Vec<&Value> = found.as_array().unwrap().iter().map(|it| &it["file"]).collect();
     files.dedup();
     assert_eq!(files, [".ultra/workflows/b.json", "flows/cut.json", "flows/deep/a.json"]);
+}
+
+#[test]
+fn a_slip_in_the_structure_is_one_mistake() {
+    check(r#"{"phases": [{"id": "a", "kind": "single", «"prompt"»: "Hi", "tools": []}]}"#, &["unknown-field"]);
+    let phase = single("a", "{«item»} {item}").with("over", json!([1]));
+    check(&json!({"phases": [phase]}).to_string(), &["item-out-of-scope"]);
+}
+
+#[test]
+fn each_project_in_a_folder_has_its_own_tiers() {
+    let spec = json!({"phases": [single("a", "Hi").step("model", json!("cheap"))]}).to_string();
+    let test =
+        Test::new().file("sub/a.json", &spec).file("sub/.ultra/settings.json", r#"{"modelTiers": {"cheap": {}}}"#);
+    test.ultra(&["check"]).status(0);
+    test.file("curly.json", spec.replace('"', "”")).ultra(&["check"]).status(1).stdout_has("smart quotes");
 }

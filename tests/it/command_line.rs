@@ -75,7 +75,8 @@ fn people_get_a_table_or_markdown_with_no_control_characters() {
 #[test]
 fn bad_input_gets_one_clear_message() {
     let test = Test::phases([single("a", "{args.x}")]).file("list.json", "[1]").file("broken.json", "{\n\"x\": }");
-    let cases: [(&[&str], &str); 12] = [
+    let cases: [(&[&str], &str); 13] = [
+        (&["plan", "spec.json", "-o", "./spec.json"], "the spec itself"),
         (&["run", "missing.json"], "can't read missing.json"),
         (&["run", "reveiw"], "did you mean `review`?"),
         (&["run", "review", "HEAD"], "set ANTHROPIC_API_KEY"),
@@ -140,4 +141,12 @@ fn the_schema_agrees_with_the_checker() {
         assert_eq!(validator.is_valid(&json!({"phases": [phase]})), is_valid, "{phase}");
         Test::phases([phase]).ultra(&["check", "spec.json"]).status(i32::from(!is_valid));
     }
+}
+
+#[test]
+fn what_finished_stands_in_for_an_empty_report() {
+    let test = Test::phases([single("a", "{args.x}"), single("b", "{a.results}")]);
+    let test = test.agent("a", [Reply::submit(json!({"n": 42}))]).agent("b", [Reply::status(404)]);
+    let ran = Ran::from(test.start_run(&["spec.json"])).status(3).stderr_has("`x` has no value").stderr_has("`/v1`");
+    assert_eq!(ran.stdout, "Results of a\nn: 42\n");
 }

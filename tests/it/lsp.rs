@@ -152,7 +152,7 @@ fn completion_offers_what_exists_there_also_in_a_half_typed_file() {
 
 #[test]
 fn a_completed_value_gets_its_quotes() {
-    for typed in ["$0}", "\\\"h$0}", "\\\"h$0ug\\\"}"] {
+    for typed in ["$0}", "\\\"h$0}", "\\\"tr$0ès haut\\\"}"] {
         let mut editor = typing(&format!("{{scan.results[].bugs[] | where level == {typed}"));
         let items = editor.ask("completion", json!({})).unwrap();
         assert_has(&editor.edited(&json!([items[0]["textEdit"]])), "level == \\\"high\\\"}\"");
@@ -191,4 +191,12 @@ fn renaming_a_phase_leaves_other_words_alone() {
     for name in ["fix", "args", "a b"] {
         assert_has(&editor.ask("rename", json!({"newName": name})).unwrap_err(), name);
     }
+}
+
+#[test]
+fn renaming_reaches_tokens_that_a_missing_brace_has_displaced() {
+    let marked = SPEC.replace("\"scan\"", "\"sc$0an\"").replace("HERE\"}}]", "\"}], \"return\": \"{scan.results}\"");
+    let mut editor = Editor::open(&marked.replace("}}}}}},", "}}}}},"));
+    let edit = editor.ask("rename", json!({"newName": "look"})).unwrap();
+    assert_eq!(editor.edited(&edit["changes"][&editor.uri]), editor.text.replace("scan", "look"));
 }

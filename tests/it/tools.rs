@@ -59,11 +59,12 @@ fn edit_replaces_one_exact_place_and_keeps_line_endings() {
     let test = Test::new().file("a", "\u{feff}one\r\ntwo\r\ntwo\r\n");
     let edit =
         |old: &str, new: &str| call(&test, "edit", json!({"path": "a", "edits": [{"oldText": old, "newText": new}]}));
+    std::fs::hard_link(test.path("a"), test.path("link")).unwrap();
     edit("two", "2");
     edit("four", "4");
     assert_eq!(test.read("a"), "\u{feff}one\r\ntwo\r\ntwo\r\n");
     edit("one\ntwo", "1\n2");
-    assert_eq!(test.read("a"), "\u{feff}1\r\n2\r\ntwo\r\n");
+    assert_eq!(test.read("link"), "\u{feff}1\r\n2\r\ntwo\r\n");
     call(&test, "write", json!({"path": "new/deep/file", "content": "é"}));
     assert_eq!(test.read("new/deep/file"), "é");
 }
@@ -104,4 +105,28 @@ fn an_unlisted_tool_is_not_run() {
     test.run().status(0);
     assert_has(&test.messages("a#0", "tool")[0], "no tool `bash`");
     assert!(!test.path("x").exists());
+}
+
+#[test]
+fn bash_keeps_all_of_its_output() {
+    let test = Test::new();
+    let output = |command: &str| call(&test, "bash", json!({"command": command}));
+    assert_eq!(output("echo one; echo two >/dev/stderr; echo three >/dev/stdout"), "one\ntwo\nthree\n");
+    assert!((50_000..52_000).contains(&output("head -c 99999 /dev/zero | tr '\\0' '\\377'; echo; echo done").len()));
+    assert_has(&output("yes"), "printed more than 256 MiB");
+}
+
+#[test]
+fn an_image_is_told_by_its_content() {
+    let test = Test::new().file("pointer.png", "version 1").file("picture", b"\x89PNG\r\n\x1a\n");
+    assert_eq!(call(&test, "read", json!({"path": "pointer.png"})), "version 1");
+    assert_has(&call(&test, "read", json!({"path": "picture"})), "The image");
+}
+
+#[test]
+fn a_glob_can_exclude_a_folder() {
+    assert_eq!(
+        call(&project().file("top", "two"), "grep", json!({"pattern": "two", "glob": "!src/"})).trim(),
+        "top:1: two"
+    );
 }

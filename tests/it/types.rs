@@ -95,3 +95,31 @@ fn unions_that_double_forty_times_are_still_understood() {
     }
     selecting(&schema, "{a.results[].«y»}", &["impossible-field"]);
 }
+
+#[test]
+fn typebox_tuples_and_javascript_patterns_mean_what_they_do_there() {
+    let tuple = json!({"type": "array", "items": [{"type": "number"}], "additionalItems": false});
+    let patterns = [
+        (r"^[\w-\.]+@x$", "a-b.c@x", "a b@x"),
+        ("^{.*}$", "{a}", "a"),
+        ("^a[^]b{2}$", "a\nbb", "abb"),
+        (r"^a\ b\-\é", "a b-é", "ab"),
+    ];
+    let cases = patterns.map(|(pattern, good, bad)| (json!({"pattern": pattern}), json!(good), json!(bad)));
+    for (field, good, bad) in cases.into_iter().chain([(tuple, json!([1]), json!([1, 2]))]) {
+        let test = Test::phases([single("a", "Hi").step("schema", closed(json!({"f": field})))]);
+        let test = test.agent("a", [Reply::submit(json!({"f": bad})), Reply::submit(json!({"f": good}))]);
+        test.run().status(0).at("/return/0/f", good);
+    }
+}
+
+#[test]
+fn each_mistake_in_a_schema_is_found_once() {
+    let spec = |schema: &str| {
+        format!(r#"{{"phases": [{{"id": "a", "kind": "single", "step": {{"prompt": "Hi", "schema": {schema}}}}}]}}"#)
+    };
+    let several = r##"{"properties": {"a": {"$ref": «"#/$defs/x"»}, "b": {"$ref": «"#/$defs/y"»}, "c": {"pattern": «"("»}, "d": {"type": "«strng»"}}}"##;
+    check(&spec(several), &["invalid-schema"; 4]);
+    let unreachable = r#"{"properties": {"title": {}}, "required": ["«titel»"], "additionalProperties": false}"#;
+    assert_has(&check(&spec(unreachable), &["invalid-schema"]), "did you mean `title`?");
+}

@@ -27,6 +27,10 @@ fn arguments(model: &Model, report: &mut Report) {
 }
 
 fn schemas(model: &Model, report: &mut Report) {
+    // A broken `$ref` may have been meant to use one.
+    if report.has_any(&[Code::InvalidSchema]) {
+        return;
+    }
     let name_of = |schema: &SchemaRef| if let SchemaRef::Name(name) = schema { Some(name.clone()) } else { None };
     let used: HashSet<String> = model.phases().filter_map(|phase| name_of(phase.step.schema.get()?)).collect();
     for (name, schema) in model.spec.schemas.get().into_iter().flatten().filter(|(name, _)| !used.contains(*name)) {

@@ -13,12 +13,17 @@ use crate::text::Span;
 
 /// Beyond this many references and unions in a row, the checker stops knowing.
 const MAX_DEPTH: usize = 200;
+/// It also stops after this many answers of one sort, as for thousands of fields of a union of thousands of branches.
+const MAX_ANSWERS: usize = 400_000;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Facts {
     kinds: Kinds,
     /// `None` admits any string.
     strings: Option<Rc<BTreeSet<String>>>,
+    /// The first schema that names fields or values, and the first at all.
+    origins: [Option<Span>; 2],
+    schemaless: Option<PhaseId>,
 }
 
 /// What the objects of a shape have under one name.
@@ -59,47 +64,38 @@ impl Shapes {
 
     /// The fields that any branch names.
     pub fn field_names(&self, shape: Shape) -> IndexSet<String> {
-        let mut names = IndexSet::new();
-        self.find_leaf(shape, |leaf| {
-            names.extend(leaf.properties.keys().chain(&leaf.required).cloned());
-            None::<()>
-        });
-        names
-    }
-
-    /// The schema that a shape rests on: the first that names fields or values, or else the first at all.
-    pub fn origin(&self, shape: Shape) -> Option<Span> {
-        self.find_leaf(shape, |leaf| leaf.origin.filter(|_| !leaf.properties.is_empty() || leaf.strings.is_some()))
-            .or_else(|| self.find_leaf(shape, |leaf| leaf.origin))
-    }
-
-    /// The phase whose results these are, if it has no schema.
-    pub fn schemaless_phase(&self, shape: Shape) -> Option<PhaseId> {
-        self.find_leaf(shape, |leaf| leaf.schemaless)
-    }
-
-    fn find_leaf<T>(&self, shape: Shape, mut visit: impl FnMut(&Leaf) -> Option<T>) -> Option<T> {
-        let (mut stack, mut seen) = (vec![shape], HashSet::new());
+        let (mut stack, mut seen, mut names) = (vec![shape], HashSet::new(), IndexSet::new());
         while let Some(shape) = stack.pop() {
             match &*self.node(shape) {
                 _ if !seen.insert(shape) => {}
                 Node::Unknown => {}
-                Node::Leaf(leaf) => {
-                    if let Some(found) = visit(leaf) {
-                        return Some(found);
-                    }
-                }
+                Node::Leaf(leaf) => names.extend(leaf.properties.keys().chain(&leaf.required).cloned()),
                 Node::All(parts) | Node::Either(parts) => stack.extend(parts.iter().rev()),
                 Node::Sealed { inner, .. } => stack.push(*inner),
             }
         }
-        None
+        names
+    }
+
+    /// The schema that a shape rests on.
+    pub fn origin(&self, shape: Shape) -> Option<Span> {
+        self.facts(shape, 0).origins.into_iter().flatten().next()
+    }
+
+    /// The phase whose results these are, if it has no schema.
+    pub fn schemaless_phase(&self, shape: Shape) -> Option<PhaseId> {
+        self.facts(shape, 0).schemaless
     }
 
     fn facts(&self, shape: Shape, depth: usize) -> Facts {
         remember(&self.facts, shape, depth, Facts::default(), || match &*self.node(shape) {
             Node::Unknown => Facts::default(),
-            Node::Leaf(leaf) => Facts { kinds: leaf.kinds, strings: leaf.strings.clone() },
+            Node::Leaf(leaf) => Facts {
+                kinds: leaf.kinds,
+                strings: leaf.strings.clone(),
+                origins: [leaf.origin.filter(|_| !leaf.properties.is_empty() || leaf.strings.is_some()), leaf.origin],
+                schemaless: leaf.schemaless,
+            },
             Node::All(parts) => Facts::intersection(parts.iter().map(|&part| self.facts(part, depth + 1))),
             Node::Either(parts) => Facts::union(parts.iter().map(|&part| self.facts(part, depth + 1))),
             Node::Sealed { inner, .. } => self.facts(*inner, depth + 1),
@@ -187,7 +183,7 @@ fn remember<K: Clone + Eq + Hash, V: Clone>(
     if let Some(answer) = answers.borrow().get(&question) {
         return answer.clone();
     }
-    if depth > MAX_DEPTH {
+    if depth > MAX_DEPTH || answers.borrow().len() > MAX_ANSWERS {
         return unknown;
     }
     answers.borrow_mut().insert(question.clone(), unknown);
@@ -197,9 +193,15 @@ fn remember<K: Clone + Eq + Hash, V: Clone>(
 }
 
 impl Facts {
+    fn trace(&mut self, part: &Self) {
+        self.origins = [0, 1].map(|at| self.origins[at].or(part.origins[at]));
+        self.schemaless = self.schemaless.or(part.schemaless);
+    }
+
     fn intersection(parts: impl Iterator<Item = Self>) -> Self {
         let mut all = Self::default();
         for part in parts {
+            all.trace(&part);
             all.kinds = all.kinds & part.kinds;
             all.strings = match (all.strings, part.strings) {
                 (Some(these), Some(those)) => Some(Rc::new(&*these & &*those)),
@@ -213,8 +215,9 @@ impl Facts {
     }
 
     fn union(parts: impl Iterator<Item = Self>) -> Self {
-        let mut any = Self { kinds: Kinds::NONE, strings: Some(Rc::default()) };
+        let mut any = Self { kinds: Kinds::NONE, strings: Some(Rc::default()), ..Self::default() };
         for part in parts {
+            any.trace(&part);
             any.kinds = any.kinds | part.kinds;
             match (&mut any.strings, part.strings) {
                 _ if !part.kinds.meets(Kinds::STRING) => {}

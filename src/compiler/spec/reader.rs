@@ -61,7 +61,9 @@ impl<'a> Reader<'a, '_> {
         let message = format!("unknown field {} in {object}", ticked(key.value));
         let diagnostic = report.add(Code::UnknownField, key.span, message);
         let vacant = |name: &str| fields.iter().position(|&it| it == name).filter(|&at| slots[at].is_absent());
-        match words::closest(key.value, fields.iter().copied()).and_then(|meant| Some((meant, vacant(meant.name)?))) {
+        match words::closest_keyword(key.value, fields.iter().copied())
+            .and_then(|meant| Some((meant, vacant(meant.name)?)))
+        {
             Some((meant, at)) => {
                 diagnostic.suggest(key.span.inner(), meant);
                 slots[at] = if meant.certain { Slot::Present(&member.node) } else { Slot::Misspelt(key.span) };
@@ -140,7 +142,17 @@ impl<'de> Deserializer<'de> for Reader<'de, '_> {
         let Json::Object(members) = &node.value else { return Err(de::Error::custom("expected an object")) };
         let slot_of = |field: &&str| node.member(field).map_or(Slot::Absent(node.span), |it| Slot::Present(&it.node));
         let mut slots: Vec<Slot> = fields.iter().map(slot_of).collect();
-        for member in members.iter().filter(|member| !fields.contains(&member.key.as_str())) {
+        let mut unknown: Vec<&Member> = members.iter().filter(|it| !fields.contains(&it.key.as_str())).collect();
+        if let Some(step) = fields.iter().position(|&field| field == "step").filter(|&at| slots[at].is_absent())
+            && let Some(prompt) = node.member("prompt")
+        {
+            let mut report = self.report.borrow_mut();
+            let diagnostic = report.add(Code::UnknownField, prompt.key.span, "`prompt` belongs in the phase's `step`");
+            diagnostic.help("put \"step\": {…} around it, and around the step's other fields");
+            slots[step] = Slot::Misspelt(prompt.key.span);
+            unknown.clear();
+        }
+        for member in unknown {
             self.unknown_key(member, fields, &mut slots, &format!("the {}", name.to_lowercase()));
         }
         let entries = fields.iter().zip(slots).map(|(&key, slot)| (key, Self { slot, key, ..self }));

@@ -57,7 +57,11 @@ pub(super) fn explain(bad: &str, after_dollar: bool) -> String {
     let (head, filters) = inner.split_once('|').unwrap_or((inner, ""));
     let (first, rest) = head.trim().split_once('.').unwrap_or((head.trim(), ""));
     let named = is_name(first) && first.len() <= 60;
-    let advice = if bad.len() == 1 {
+    let advice = if bad == "{" {
+        "close the token with `}`; braces can't be escaped, so pass other text that has them as an argument"
+    } else if rest.starts_with("results") && !head.is_ascii() {
+        "a token can name only fields of ASCII letters, digits, `_` and `-`; rename the field in the schema"
+    } else if bad.len() == 1 {
         "braces are only for tokens such as `{args.NAME}`, and can't be escaped; pass text that has braces as an argument"
     } else if inner.starts_with(['"', '\'']) || inner.is_empty() {
         "a prompt can't show JSON; describe the shape in words, and give the step a `schema`"

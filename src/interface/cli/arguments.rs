@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use indexmap::IndexSet;
 use serde_json::{Map, Value};
 
 use crate::interface::view::terminal;
-use crate::plan::{Plan, Source as Selected};
+use crate::plan::{Plan, Selector, Source as Selected};
 use crate::runtime::files;
 use crate::text::Source;
 use crate::text::words::{self, count, ticked};
@@ -46,7 +47,9 @@ fn by_position(params: &[String], tokens: &[String]) -> impl Iterator<Item = (St
 }
 
 fn warn_of_mismatches(plan: &Plan, values: &Map<String, Value>) {
-    for param in plan.params.iter().flatten().filter(|param| !values.contains_key(*param)) {
+    let in_prompts = plan.phases.iter().flat_map(|phase| phase.step.prompt.tokens()).filter_map(argument_of);
+    let expected: IndexSet<&str> = plan.params.iter().flatten().map(String::as_str).chain(in_prompts).collect();
+    for param in expected.iter().filter(|param| !values.contains_key(**param)) {
         terminal::warn(&format!("the argument {} has no value, so it is empty", ticked(param)));
     }
     // An unread argument is harmless, unless it was meant for one that is now missing.
@@ -61,7 +64,9 @@ fn warn_of_mismatches(plan: &Plan, values: &Map<String, Value>) {
 
 fn names_read(plan: &Plan) -> Vec<&str> {
     let selectors = plan.phases.iter().flat_map(|phase| phase.selectors()).chain([&plan.result]).chain(&plan.report);
-    let names =
-        selectors.filter_map(|it| if let Selected::Arg(name) = &it.source { Some(name.as_str()) } else { None });
-    names.collect::<indexmap::IndexSet<&str>>().into_iter().collect()
+    selectors.filter_map(argument_of).collect::<IndexSet<&str>>().into_iter().collect()
+}
+
+fn argument_of(selector: &Selector) -> Option<&str> {
+    if let Selected::Arg(name) = &selector.source { Some(name) } else { None }
 }

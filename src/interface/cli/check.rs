@@ -12,7 +12,7 @@ use crate::interface::context_of;
 use crate::interface::view::diagnostics::{self, Checked};
 use crate::interface::view::terminal;
 use crate::runtime::workflows::{self, Location};
-use crate::runtime::{Folders, files};
+use crate::runtime::{Folders, Settings, files};
 use crate::text::words::count;
 
 #[derive(Args)]
@@ -47,9 +47,15 @@ enum Format {
 impl Check {
     pub fn execute(self) -> Result<Exit> {
         let (folders, settings) = surroundings()?;
-        let context = context_of(&settings);
-        let locations = self.locate(&folders)?;
-        let checked: Vec<Checked> = locations.iter().map(|it| self.check(it, &context)).collect::<Result<_>>()?;
+        let mut checked = Vec::new();
+        for spec in &self.specs {
+            if spec.is_dir() {
+                checked.extend(self.check_folder(spec)?);
+            } else {
+                ensure!(!(self.fix && spec == "-"), "`--fix` changes files in place, so it can't take standard input");
+                checked.push(self.check(&workflows::locate(spec, &folders)?, &context_of(&settings))?);
+            }
+        }
         match self.format {
             Format::Human => terminal::print(&diagnostics::for_people(&checked, console::colors_enabled()))?,
             Format::Short => terminal::print(&diagnostics::short(&checked))?,
@@ -60,21 +66,17 @@ impl Check {
         Ok(if fails { Exit::InvalidSpec } else { Exit::Success })
     }
 
-    fn locate(&self, folders: &Folders) -> Result<Vec<Location>> {
-        let mut locations = Vec::new();
-        for spec in &self.specs {
-            if spec.is_dir() {
-                let found = workflows::below(spec)?;
-                if found.is_empty() {
-                    terminal::warn(&format!("there is no workflow below {}", spec.display()));
-                }
-                locations.extend(found.into_iter().map(Location::File));
-            } else {
-                ensure!(!(self.fix && spec == "-"), "`--fix` changes files in place, so it can't take standard input");
-                locations.push(workflows::locate(spec, folders)?);
-            }
+    /// A folder may hold several projects, each with its own tiers.
+    fn check_folder(&self, folder: &Path) -> Result<Vec<Checked>> {
+        let found = workflows::below(folder)?;
+        if found.is_empty() {
+            terminal::warn(&format!("there is no workflow below {}", folder.display()));
         }
-        Ok(locations)
+        let check = |path: PathBuf| {
+            let settings = Settings::load(&Folders::around(&path)?)?;
+            self.check(&Location::File(path), &context_of(&settings))
+        };
+        found.into_iter().map(check).collect()
     }
 
     fn check(&self, location: &Location, context: &Context) -> Result<Checked> {

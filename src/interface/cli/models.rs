@@ -30,8 +30,6 @@ impl Models {
             (None, Some(model)) => (model, Origin::Key),
             (None, None) => (provider::LOCAL.to_owned(), Origin::Fallback),
         };
-        // A tier's name is as good a choice as the model that it stands for.
-        let session = settings.tiers.get(&session).and_then(|tier| tier.model.clone()).unwrap_or(session);
         let route = |phase: &Phase| {
             Route::of(&phase.step, &settings.tiers, &session).with_context(|| {
                 let tier = ticked(phase.step.model.as_deref().unwrap_or_default());

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
 use super::models::Models;
@@ -49,6 +49,12 @@ enum Format {
 
 impl ShowPlan {
     pub fn execute(self) -> Result<Exit> {
+        if let Some(Ok(output)) = self.output.as_ref().map(fs::canonicalize) {
+            ensure!(
+                fs::canonicalize(&self.spec).ok() != Some(output),
+                "`--output` is the spec itself, and would replace it"
+            );
+        }
         let (folders, settings) = surroundings()?;
         let Some(load::Workflow { plan, model }) = load::workflow(&self.spec, &folders, &settings)? else {
             return Ok(Exit::InvalidSpec);

@@ -136,7 +136,7 @@ impl Run {
 
     fn print(&self, aggregate: &Aggregate) -> Result<Delivery> {
         match self.format {
-            Format::Human => terminal::print(&report::render(aggregate.report.as_ref().unwrap_or(&aggregate.result))),
+            Format::Human => terminal::print(&report::of_run(aggregate)),
             Format::Json => terminal::print_json(aggregate),
             Format::Envelope => terminal::print(&(envelope::render(aggregate) + "\n")),
         }

@@ -87,7 +87,11 @@ impl Cursor<'_> {
         let word = self.word_from(start + before.len() + quote.len());
         let before: String = serde_json::from_str(&format!("\"{before}\"")).ok()?;
         if before.trim_end().ends_with("==") {
-            let is_closed = text[word.end..].starts_with("\\\"");
+            // A value that has its closing quote is replaced whole, whatever letters it has.
+            let rest = text[self.offset..self.string.end].split('}').next().filter(|_| !quote.is_empty());
+            let closing = rest.and_then(|rest| rest.find("\\\""));
+            let (word, is_closed) =
+                (Span::new(word.start, closing.map_or(word.end, |at| self.offset + at)), closing.is_some());
             let spell = |value: &str| {
                 let (open, close) = (if quote.is_empty() { "\"" } else { "" }, if is_closed { "" } else { "\"" });
                 json_escaped(&format!("{open}{}{close}", json_escaped(value)))

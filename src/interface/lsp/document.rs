@@ -1,9 +1,7 @@
 //! An open file with its analysis, and the protocol's positions in it, which count UTF-16 code units.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 use gen_lsp_types::{Location, Position, Range, TextEdit, Uri, WorkspaceEdit};
 use url::Url;
 
@@ -20,6 +18,7 @@ pub(super) struct Document {
     pub context: Context,
     /// Of half-typed JSON, it holds what could be salvaged.
     pub model: Model,
+    pub is_half_typed: bool,
     pub diagnostics: Vec<Diagnostic>,
     /// Why the defaults stand in for the settings.
     pub broken_settings: Option<String>,
@@ -33,17 +32,19 @@ impl Document {
         let is_workflow = before.is_some_and(|before| before.is_workflow)
             || path.as_deref().is_some_and(workflows::is_saved)
             || workflows::looks_like_one(&text);
-        let (settings, broken_settings) = match settings_for(path.as_deref()) {
-            Ok(settings) => (settings, None),
-            Err(error) => (Settings::default(), Some(format!("{error:#}")).filter(|_| is_workflow)),
-        };
+        let (settings, broken_settings) =
+            match path.as_deref().map_or_else(Folders::here, Folders::around).and_then(|it| Settings::load(&it)) {
+                Ok(settings) => (settings, None),
+                Err(error) => (Settings::default(), Some(format!("{error:#}")).filter(|_| is_workflow)),
+            };
         let (source, context) = (Source::new(uri.0.clone(), text), context_of(&settings));
         let text =
             source.text.strip_prefix('\u{feff}').map_or_else(|| source.text.clone(), |rest| format!("   {rest}"));
         let analysis = compiler::analyse(&text, &context);
+        let is_half_typed = analysis.model.is_none();
         let model = analysis.model.unwrap_or_else(|| compiler::salvage(&text, &context));
         let diagnostics = if is_workflow { analysis.diagnostics } else { Vec::new() };
-        Self { uri, source, text, context, model, diagnostics, broken_settings, is_workflow }
+        Self { uri, source, text, context, model, is_half_typed, diagnostics, broken_settings, is_workflow }
     }
 
     /// A position past the end of its line stands for that end.
@@ -78,11 +79,4 @@ impl Document {
             ..WorkspaceEdit::default()
         }
     }
-}
-
-/// Those of the project that the file is in, wherever the editor was started.
-fn settings_for(path: Option<&Path>) -> Result<Settings> {
-    let is_project = |folder: &&Path| [".ultra", ".pi", ".git"].iter().any(|name| folder.join(name).exists());
-    let project: Option<PathBuf> = path.and_then(|path| path.ancestors().find(is_project)).map(Path::to_owned);
-    Settings::load(&project.map_or_else(Folders::here, Folders::at)?)
 }

@@ -1,13 +1,15 @@
 //! Hover, go to definition, and renaming a phase.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail, ensure};
 use gen_lsp_types::{Hover, Location, MarkupContent, MarkupKind, Range, WorkspaceEdit};
 
 use super::document::Document;
 use super::symbol::{self, Symbol};
 use crate::plan::is_phase_id;
-use crate::text::Spanned;
 use crate::text::words::ticked;
+use crate::text::{Span, Spanned};
 
 pub(super) fn hover(document: &Document, offset: usize) -> Option<Hover> {
     let (model, shapes) = (&document.model, &document.model.shapes);
@@ -61,6 +63,20 @@ pub(super) fn rename(document: &Document, offset: usize, new_name: &str) -> Resu
     ensure!(is_phase_id(new_name), "{} can't be a phase id; use ASCII letters, digits and `_`", ticked(new_name));
     ensure!(model.ids.get(new_name).is_none_or(|&other| other == id), "there is a phase {} already", ticked(new_name));
     let names = model.uses().filter_map(|found| found.token.phase());
-    let uses = names.filter(|name| model.ids.get(&name.value) == Some(&id)).map(|name| name.span);
-    Ok(document.edit([model.phase(id).spec.id.span.inner()].into_iter().chain(uses), new_name))
+    let mut spans: BTreeSet<Span> =
+        names.filter(|name| model.ids.get(&name.value) == Some(&id)).map(|name| name.span).collect();
+    spans.insert(model.phase(id).spec.id.span.inner());
+    // In half-typed JSON, a token may stand where the model has no place for it.
+    if document.is_half_typed {
+        spans.extend(mentions(&document.text, model.phase(id).name()));
+    }
+    Ok(document.edit(spans, new_name))
+}
+
+fn mentions(text: &str, phase: &str) -> impl Iterator<Item = Span> {
+    let spans = text.match_indices(phase).map(|(at, _)| Span::new(at, at + phase.len()));
+    spans.filter(|span| {
+        let rest = text[span.end..].trim_start().strip_prefix('.').unwrap_or_default().trim_start();
+        text[..span.start].trim_end().ends_with('{') && ["results", "failures"].iter().any(|it| rest.starts_with(it))
+    })
 }

@@ -6,4 +6,5 @@ pub mod markdown;
 pub mod outcome;
 pub mod progress;
 pub mod report;
+pub mod table;
 pub mod terminal;

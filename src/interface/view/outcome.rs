@@ -66,7 +66,7 @@ fn advice(code: FailureCode) -> Option<&'static str> {
         }
         FailureCode::Schema => "say in the prompt what the schema asks for, loosen the schema, or use a stronger model",
         FailureCode::MissingOutput => "use a model that can call tools, or raise `maxRetries`",
-        FailureCode::Session => "the same request would fail again; change the step's prompt, input or model",
+        FailureCode::Session => "the same request would fail again; change the step's input, its model or the set-up",
         FailureCode::Builder => "mend the builder's step; the phases after it can't start without it",
         FailureCode::Aborted => return None,
     })

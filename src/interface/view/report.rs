@@ -1,24 +1,42 @@
 //! A run's report for people: strings as Markdown, flat records as a table, and the rest as an outline.
 
-use console::{Alignment, measure_text_width, pad_str, style};
+use console::{measure_text_width, style};
 use indexmap::IndexSet;
 
-use super::{markdown, terminal};
-use crate::engine::Value;
+use super::{markdown, table, terminal};
+use crate::engine::{Aggregate, Status, Value};
 
 /// How wide a table may be in a pipe, where nothing wraps it.
 const PIPE_WIDTH: usize = 200;
 const MAX_COLUMNS: usize = 20;
 const INDENT: &str = "  ";
 
+/// If failures left the report empty, or an abort cut it short, all that did finish is shown in its place.
+pub fn of_run(aggregate: &Aggregate) -> String {
+    let report = aggregate.report.as_ref().unwrap_or(&aggregate.result);
+    let is_result = |value: &&Value| **value != Value::Null;
+    let is_empty = report.as_array().is_some_and(|all| !all.iter().any(|it| is_result(&it)));
+    if aggregate.execution_status == Status::Finished || aggregate.execution_status == Status::Incomplete && !is_empty {
+        return render(report);
+    }
+    let section = |(phase, results): &(String, Vec<Value>)| {
+        let finished: Value = results.iter().filter(is_result).cloned().collect();
+        finished
+            .runs_phase()
+            .then(|| format!("{}\n{}", style(format!("Results of {phase}")).underlined(), render(&finished)))
+    };
+    aggregate.phase_results.iter().filter_map(section).collect::<Vec<_>>().join("\n")
+}
+
 pub fn render(value: &Value) -> String {
     match value.bare() {
         Value::String(text) => markdown::render(text),
         Value::Array(elements) => match &elements[..] {
             [only] if only.as_array().is_none() && *only != Value::Null => render(only),
+            // Short strings are data, such as paths, and only longer texts are prose.
             all if !all.is_empty() && all.iter().all(|it| it.as_str().is_some()) => {
-                let paragraphs = all.iter().any(|it| it.as_str().is_some_and(|text| text.trim().contains('\n')));
-                all.iter().map(render).collect::<Vec<_>>().join(if paragraphs { "\n" } else { "" })
+                let plain: Option<Vec<String>> = all.iter().map(cell).collect();
+                plain.map_or_else(|| all.iter().map(render).collect::<Vec<_>>().join("\n"), |it| it.join("\n") + "\n")
             }
             _ => lines(value),
         },
@@ -80,16 +98,9 @@ fn table(records: &[Value], width: usize) -> Option<Vec<String>> {
     if !(1..=MAX_COLUMNS).contains(&columns.len()) {
         return None;
     }
-    let header = columns.iter().map(|name| style(terminal::one_line(name)).bold().to_string()).collect();
+    let header = columns.iter().map(|name| terminal::one_line(name)).collect();
     let row = |record: &Value| columns.iter().map(|it| record.peek(it).map_or(Some("-".into()), cell)).collect();
-    let mut rows: Vec<Vec<String>> =
-        [Some(header)].into_iter().chain(records.iter().map(row)).collect::<Option<_>>()?;
-    let widest = |column: usize| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0);
-    let widths: Vec<usize> = (0..columns.len()).map(widest).collect();
-    if widths.iter().sum::<usize>() + 2 * (widths.len() - 1) > width {
-        return None;
-    }
-    rows.insert(1, widths.iter().map(|&width| style("─".repeat(width)).dim().to_string()).collect());
-    let pad = |(cell, &width): (&String, &usize)| pad_str(cell, width, Alignment::Left, None).into_owned();
-    Some(rows.iter().map(|row| row.iter().zip(&widths).map(pad).collect::<Vec<_>>().join("  ")).collect())
+    let rows: Vec<Vec<String>> = [Some(header)].into_iter().chain(records.iter().map(row)).collect::<Option<_>>()?;
+    let fits = |text: &String| measure_text_width(text) <= width;
+    rows.iter().flatten().all(fits).then(|| table::aligned(rows)).filter(|lines| lines.iter().all(fits))
 }

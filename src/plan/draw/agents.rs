@@ -58,7 +58,12 @@ impl Agents {
 fn max_items(plan: &Plan, phase: &Phase, field: &str) -> Option<usize> {
     let root = plan.schema_of(phase)?;
     let field = resolved(root, resolved(root, root)?.get("properties")?.get(field)?)?;
-    Some(usize::try_from(field.get("maxItems")?.as_u64()?).ok()?.max(1))
+    let bound = |branch: &Value| match resolved(root, branch)? {
+        branch if branch["type"] == "null" => Some(0),
+        branch => Some(usize::try_from(branch.get("maxItems")?.as_u64()?).ok()?.max(1)),
+    };
+    let branches = || field.get("anyOf").or(field.get("oneOf"))?.as_array();
+    bound(field).or_else(|| branches()?.iter().try_fold(0, |most, branch| Some(bound(branch)?.max(most))))
 }
 
 fn resolved<'a>(root: &'a Value, schema: &'a Value) -> Option<&'a Value> {

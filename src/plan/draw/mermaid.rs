@@ -36,5 +36,8 @@ fn escape(text: &str) -> String {
         _ if letter.is_alphanumeric() => letter.to_string(),
         _ => format!("#{};", u32::from(letter)),
     };
-    text.chars().map(escape).collect()
+    // Mermaid finds these three even in a quoted, encoded label, unless a word joiner parts them.
+    let parted =
+        text.replace("direction ", "direction\u{2060} ").replace('$', "$\u{2060}").replace(":fa-", ":\u{2060}fa-");
+    parted.chars().map(escape).collect()
 }

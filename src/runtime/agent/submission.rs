@@ -1,5 +1,6 @@
 //! Checks the arguments of `structured_output`. They are the result itself, never coerced or repaired.
 
+use jsonschema::error::ValidationErrorKind;
 use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 
@@ -20,15 +21,25 @@ pub(super) fn check(arguments: &str, validator: Option<&Validator>) -> Result<Va
     match validator.filter(|validator| !validator.is_valid(&result)) {
         None => Ok(result),
         Some(validator) => {
-            let errors: Vec<String> = validator.iter_errors(&result).take(MAX_ERRORS).map(describe).collect();
+            let errors: Vec<String> = validator.iter_errors(&result).take(MAX_ERRORS).map(|it| describe(&it)).collect();
             Err(errors.join("; "))
         }
     }
 }
 
-fn describe(error: ValidationError) -> String {
+fn describe(error: &ValidationError) -> String {
     let path = error.instance_path().as_str();
     let value = error.instance().to_string();
-    let message = error.masked_with(clip(&value, 100)).to_string();
-    format!("at {}: {}", if path.is_empty() { "/" } else { path }, clip(&message, 400))
+    let value = clip(&value, 100);
+    // The validator's own words for these leave out what would be valid.
+    let message = match error.kind() {
+        ValidationErrorKind::Enum { options } => format!("{value} is not one of {options}"),
+        ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context } => {
+            let branches: Vec<String> =
+                context.iter().filter_map(|it| it.first()).take(MAX_ERRORS).map(describe).collect();
+            format!("it fits no alternative ({})", branches.join("; or "))
+        }
+        _ => error.masked_with(value).to_string(),
+    };
+    format!("at {}: {}", if path.is_empty() { "/" } else { path }, clip(&message, 1000))
 }

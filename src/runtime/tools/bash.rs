@@ -1,16 +1,20 @@
 //! `bash`: one command, with no standard input and no keys in its environment.
 
 use std::fs::File;
+use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rustix::io::ioctl_fionread;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tempfile::NamedTempFile;
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::net::unix::pipe;
 use tokio::process::Command;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use super::listing::{MAX_BYTES, MAX_LINES};
 use super::{Arguments, Tool, ToolOutput, Workspace};
@@ -35,19 +39,26 @@ struct Bash {
 
 impl Arguments for Bash {
     async fn run(self, workspace: &mut Workspace) -> Result<ToolOutput> {
-        // A file and not a pipe, so that a background job neither holds the call open nor dies of a closed pipe.
-        let (log, log_path) = NamedTempFile::with_prefix("ultra-bash-")?.into_parts();
+        let (mut log, log_path) = NamedTempFile::with_prefix("ultra-bash-")?.into_parts();
+        // A pipe and not the log itself, which `> /dev/stderr` would open again and so empty.
+        let (reader, writer) = io::pipe()?;
+        let mut output = pipe::Receiver::from_owned_fd(reader.into())?;
         let mut command = Command::new("bash");
         command.arg("-c").arg(&self.command).current_dir(&workspace.folder);
-        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
         for variable in keys::variables() {
             command.env_remove(variable);
         }
         let mut shell = workspace.processes.spawn(command).context("can't start bash")?;
         let problem = tokio::select! {
             status = shell.wait() => describe(status?),
-            limit = self.exceeded_limit(&log) => Some(limit).inspect(|_| drop(shell.start_kill())),
+            limit = self.timed_out() => Some(limit).inspect(|_| drop(shell.start_kill())),
+            Some(limit) = overflowed(&mut output, &mut log) => Some(limit).inspect(|_| drop(shell.start_kill())),
         };
+        let unread = ioctl_fionread(&output)?;
+        copy((&mut output).take(unread), &mut log).await?;
+        // A background job holds the pipe open, and must neither block on it nor die of its closing.
+        workspace.drains.spawn(async move { tokio::io::copy(&mut output, &mut tokio::io::sink()).await });
         workspace.processes.forget_ended();
 
         let (mut text, is_whole) = tail(&log)?;
@@ -64,20 +75,30 @@ impl Arguments for Bash {
 }
 
 impl Bash {
-    async fn exceeded_limit(&self, log: &File) -> String {
-        let start = Instant::now();
-        loop {
-            sleep(Duration::from_millis(100)).await;
-            if let Some(seconds) =
-                self.timeout.filter(|&seconds| seconds > 0.0 && start.elapsed().as_secs_f64() >= seconds)
-            {
-                return format!("timed out after {seconds} s, and was killed");
-            }
-            if log.metadata().is_ok_and(|log| log.len() > MAX_LOG_BYTES) {
-                return format!("printed more than {} MiB, and was killed", MAX_LOG_BYTES >> 20);
-            }
-        }
+    async fn timed_out(&self) -> String {
+        let seconds = self.timeout.filter(|&seconds| seconds > 0.0).unwrap_or(f64::MAX);
+        sleep(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)).await;
+        format!("timed out after {seconds} s, and was killed")
     }
+}
+
+/// Logs the output until it ends, and gives a reason if it must be stopped before that.
+async fn overflowed(output: &mut pipe::Receiver, log: &mut File) -> Option<String> {
+    match copy(output.take(MAX_LOG_BYTES), log).await {
+        Ok(MAX_LOG_BYTES) => Some(format!("printed more than {} MiB, and was killed", MAX_LOG_BYTES >> 20)),
+        Ok(_) => None,
+        Err(error) => Some(format!("was killed, since its output can't be kept: {error}")),
+    }
+}
+
+/// Unlike `tokio::io::copy`, it loses nothing when it is dropped.
+async fn copy(mut output: impl AsyncRead + Unpin, log: &mut File) -> io::Result<u64> {
+    let (mut buffer, mut copied) = (vec![0; 64 << 10], 0);
+    while let length @ 1.. = output.read(&mut buffer).await? {
+        log.write_all(&buffer[..length])?;
+        copied += length as u64;
+    }
+    Ok(copied)
 }
 
 fn describe(status: ExitStatus) -> Option<String> {
@@ -94,9 +115,10 @@ fn tail(log: &File) -> Result<(String, bool)> {
     let skipped = length.saturating_sub(MAX_BYTES as u64);
     let mut bytes = vec![0; usize::try_from(length - skipped)?];
     log.read_exact_at(&mut bytes, skipped)?;
+    // Bytes that aren't UTF-8 grow when they are replaced.
     let text = String::from_utf8_lossy(&bytes);
-    let lines: Vec<&str> = text.split_inclusive('\n').collect();
-    // The first line of a cut window is only part of one.
-    let first = lines.len().saturating_sub(MAX_LINES).max(usize::from(skipped > 0 && lines.len() > 1));
-    Ok((lines[first..].concat(), skipped == 0 && first == 0))
+    let window = &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_BYTES))..];
+    let lines: Vec<&str> = window.split_inclusive('\n').collect();
+    let first = lines.len().saturating_sub(MAX_LINES);
+    Ok((lines[first..].concat(), skipped == 0 && first == 0 && window.len() == text.len()))
 }

@@ -1,6 +1,6 @@
 //! `edit`: exact replacements in one file, all of them or none.
 
-use std::io::Write;
+use std::fs;
 
 use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
@@ -39,7 +39,8 @@ impl Arguments for Edit {
         ensure_regular_file(&path)?;
         let original = String::from_utf8(files::read_bytes(&path)?).ok().context("only UTF-8 files can be edited")?;
         let edited = apply(&original, &self.edits).context("nothing was changed")?;
-        files::replace(&path, |file| Ok(file.write_all(edited.as_bytes())?))?;
+        // In place, so that the file keeps its owner and its links.
+        fs::write(&path, edited)?;
         Ok(format!("Made {} in {}.", count(self.edits.len(), "edit"), self.path).into())
     }
 }

@@ -67,6 +67,7 @@ pub(super) fn walk(
     let anchored =
         |glob: &str| if glob.contains('/') { glob.trim_start_matches("./").to_owned() } else { format!("**/{glob}") };
     let (wanted, glob) = glob.and_then(|it| it.strip_prefix('!')).map_or((true, glob), |rest| (false, Some(rest)));
+    let glob = glob.map(|glob| glob.trim_end_matches('/'));
     let glob = glob.map(|glob| GlobBuilder::new(&anchored(glob)).literal_separator(true).build()).transpose()?;
     let glob = glob.map(|glob| glob.compile_matcher());
     let entries = WalkBuilder::new(&root)
@@ -78,8 +79,10 @@ pub(super) fn walk(
     Ok(entries.flatten().filter_map(move |entry| {
         let path = entry.path();
         let [shown, below_root] = [working, &root].map(|base| path.strip_prefix(base).unwrap_or(path));
-        let matches =
-            glob.as_ref().is_none_or(|it| [shown, below_root, path].iter().any(|path| it.is_match(path)) == wanted);
+        // A glob that excludes a folder excludes all that is in it.
+        let folders = below_root.ancestors().filter(|folder| !wanted && *folder != Path::new(""));
+        let names: Vec<&Path> = [shown, below_root, path].into_iter().chain(folders).collect();
+        let matches = glob.as_ref().is_none_or(|glob| names.iter().any(|name| glob.is_match(name)) == wanted);
         let shown = shown.display().to_string();
         matches.then_some((entry, shown))
     }))

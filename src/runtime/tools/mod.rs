@@ -20,6 +20,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio::task::JoinSet;
 
 use self::processes::Processes;
 use super::keys;
@@ -64,6 +65,7 @@ pub struct Workspace {
     processes: Processes,
     /// Whole outputs of commands, which the agent may read until its step ends.
     logs: Vec<tempfile::TempPath>,
+    drains: JoinSet<std::io::Result<u64>>,
 }
 
 impl Tool {
@@ -124,12 +126,12 @@ impl From<String> for ToolOutput {
 
 impl Workspace {
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder, processes: Processes::default(), logs: Vec::new() }
+        Self { folder, processes: Processes::default(), logs: Vec::new(), drains: JoinSet::new() }
     }
 
     fn resolve(&self, path: &str) -> PathBuf {
-        match (path.strip_prefix("~/"), std::env::home_dir()) {
-            (Some(rest), Some(home)) => home.join(rest),
+        match (Path::new(path).strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
             _ => self.folder.join(path),
         }
     }

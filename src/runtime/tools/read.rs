@@ -20,8 +20,6 @@ pub(super) static TOOL: Tool = Tool::new::<ReadFile>(
 
 /// In base64 this is 5 MB, the most that every provider takes.
 const MAX_IMAGE_BYTES: u64 = 3_750_000;
-const IMAGE_TYPES: [(&str, &str); 5] =
-    [("png", "image/png"), ("jpg", "image/jpeg"), ("jpeg", "image/jpeg"), ("gif", "image/gif"), ("webp", "image/webp")];
 
 #[derive(Deserialize, JsonSchema)]
 struct ReadFile {
@@ -37,11 +35,9 @@ impl Arguments for ReadFile {
     async fn run(self, workspace: &mut Workspace) -> Result<ToolOutput> {
         let path = workspace.resolve(&self.path);
         ensure_regular_file(&path)?;
-        let extension = path.extension().unwrap_or_default();
-        let image_type = IMAGE_TYPES.iter().find(|(known, _)| extension.eq_ignore_ascii_case(known));
         let (first, limit) = (self.offset.unwrap_or(1).max(1), self.limit.unwrap_or(MAX_LINES).clamp(1, MAX_LINES));
-        let read = move || match image_type {
-            Some((_, media_type)) => image(&path, media_type),
+        let read = move || match image_type(&path)? {
+            Some(media_type) => image(&path, media_type),
             None => lines(&path, first, limit).map(ToolOutput::from),
         };
         tokio::task::spawn_blocking(read).await?
@@ -59,21 +55,35 @@ fn lines(path: &Path, first: usize, limit: usize) -> Result<String> {
     if window.contains(&0) {
         bail!("{} is a binary file", path.display());
     }
-    let line_ends = window.split_inclusive(|&byte| byte == b'\n').scan(0, |end, line| {
+    let window = String::from_utf8_lossy(&window);
+    let line_ends = window.split_inclusive('\n').scan(0, |end, line| {
         *end += line.len();
         Some(*end)
     });
     let shown = line_ends.take(limit).take_while(|&end| end <= MAX_BYTES).enumerate().last();
-    let text = |end: usize| String::from_utf8_lossy(&window[..end]);
+    let text = |end: usize| &window[..window.floor_char_boundary(end)];
     Ok(match shown {
         None if window.is_empty() => "(The file is empty.)".to_owned(),
         None => {
             format!("{}\n\n[Line {first} is cut at 50 KB. The next one is at offset={}.]", text(MAX_BYTES), first + 1)
         }
-        Some((_, end)) if end == window.len() => text(end).into_owned(),
+        Some((_, end)) if end == window.len() => text(end).to_owned(),
         Some((more, end)) => {
             format!("{}\n[Lines {first} to {}. Go on with offset={}.]", text(end), first + more, first + more + 1)
         }
+    })
+}
+
+/// A name proves nothing, and a provider refuses the whole request for one false image.
+fn image_type(path: &Path) -> Result<Option<&'static str>> {
+    let mut start = Vec::new();
+    File::open(path)?.take(12).read_to_end(&mut start)?;
+    Ok(match start[..] {
+        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
+        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
+        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("image/gif"),
+        [b'R', b'I', b'F', b'F', .., b'W', b'E', b'B', b'P'] => Some("image/webp"),
+        _ => None,
     })
 }
 

@@ -6,7 +6,8 @@ use anyhow::Result;
 use ignore::{DirEntry, WalkBuilder};
 
 use crate::runtime::files::{self, ReadError};
-use crate::text::json::{self, Json, Node};
+use crate::text::Report;
+use crate::text::json::{self, Json, Member, Node};
 
 /// What git ignores is skipped. Other hidden folders aren't, since `.ultra` is one.
 pub fn below(folder: &Path) -> Result<Vec<PathBuf>> {
@@ -45,6 +46,13 @@ pub fn is_saved(path: &Path) -> bool {
 pub fn looks_like_one(text: &str) -> bool {
     let has_kind = |phase: &Node| matches!(phase.child("kind").map(|kind| &kind.value), Some(Json::String(it)) if it == "single" || it == "fanout");
     let is_phase = |phase: &Node| has_kind(phase) || phase.child("step").and_then(|it| it.child("prompt")).is_some();
-    text.contains("\"phases\"")
-        && json::salvage(text).child("phases").is_some_and(|it| it.elements().iter().any(is_phase))
+    let has_phase = |member: &Member| {
+        member.node.elements().iter().any(|it| is_phase(it) && (*member.key == "phases" || has_kind(it)))
+    };
+    // Smart quotes or a code fence leave nothing to salvage, so then the words alone decide.
+    let is_garbled = || {
+        ["kind", "step", "prompt"].iter().all(|word| text.contains(word))
+            && json::parse(text, &mut Report::default()).is_none()
+    };
+    text.contains("phase") && (json::salvage(text).members().iter().any(has_phase) || is_garbled())
 }

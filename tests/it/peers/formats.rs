@@ -14,7 +14,7 @@ fn mermaid_reads_markup_as_text() {
     let mut mermaid = test.program(installed("node_modules/.bin/mermaid").to_str().unwrap());
     let drawn = Ran::from(mermaid.args(["render", "plan.mmd", "--format", "ascii"]).spawn().unwrap()).status(0);
     for word in MARKUP.split(' ').chain(["graph", "Result", "streamed"]) {
-        assert_has(&drawn.stdout, word);
+        assert_has(&drawn.stdout.replace('\u{2060}', ""), word);
     }
 }
 
@@ -23,10 +23,10 @@ fn mermaid_reads_markup_as_text() {
 fn graphviz_draws_markup_as_text() {
     let test = full_of_markup();
     test.ultra(&["plan", "spec.json", "-o", "plan.dot"]).status(0);
-    let drawn = Ran::from(test.program("dot").args(["-Tjson", "plan.dot"]).spawn().unwrap()).status(0).json();
-    assert_eq!([&drawn["objects"], &drawn["edges"]].map(|all| all.as_array().unwrap().len()), [3, 2]);
-    let texts = drawn["objects"][0]["_ldraw_"].as_array().unwrap().iter().filter_map(|step| step["text"].as_str());
-    assert_has(&texts.collect::<String>(), MARKUP);
+    let drawn = Ran::from(test.program("dot").args(["-Tsvg", "plan.dot"]).spawn().unwrap()).status(0).stdout;
+    assert_eq!(["class=\"node\"", "class=\"edge\""].map(|class| drawn.matches(class).count()), [3, 2]);
+    let entities = [("&quot;", "\""), ("&lt;", "<"), ("&gt;", ">"), ("&#45;", "-"), ("&amp;", "&")];
+    assert_has(&entities.iter().fold(drawn, |text, (entity, sign)| text.replace(entity, sign)), MARKUP);
 }
 
 #[test]

@@ -76,7 +76,9 @@ impl Generator {
         let input = system.len() + unread.len();
         ensure!(
             input < MAX_SEQ_LEN,
-            "the prompt has {input} tokens, and the embedded model reads at most {MAX_SEQ_LEN}"
+            "the prompt has {input} tokens, and the embedded model reads at most {MAX_SEQ_LEN}; \
+             {} of them are the system prompt, with any AGENTS.md or CLAUDE.md",
+            system.len()
         );
 
         let (mut state, cached) = self.after_reading(system, cancel)?;

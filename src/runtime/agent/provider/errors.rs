@@ -31,7 +31,7 @@ const FINAL_MARKS: [&str; 6] = [
     "maximum context length",
     "prompt is too long",
     "exceeds the context length",
-    "flagged",
+    "flagged_input",
 ];
 
 pub(super) fn classify(error: &ProviderError, server: &str) -> RequestError {
@@ -86,9 +86,11 @@ fn of_response(response: &ProviderResponseError, server: &str) -> RequestError {
         Some(_) => ErrorKind::Final,
     };
     let said = detail["message"].as_str().or(detail.as_str()).unwrap_or(&response.body);
+    let hint =
+        if status == Some(404) { " (check the model's name, and the endpoint's path, such as `/v1`)" } else { "" };
     let status = status.map_or_else(|| "an error".to_owned(), |status| status.to_string());
     let message = format!("{server} answered {status}: {}", brief(said.to_owned()));
-    RequestError::new(kind, message.trim_end_matches([':', ' ']))
+    RequestError::new(kind, message.trim_end_matches([':', ' ']).to_owned() + hint)
 }
 
 /// An error inside a 200 stream has its status, if any, in its body.
