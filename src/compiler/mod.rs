@@ -11,6 +11,7 @@ mod model;
 mod resolve;
 mod rules;
 mod schemas;
+pub mod selector;
 pub mod shape;
 pub mod spec;
 pub mod template;

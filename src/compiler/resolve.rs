@@ -183,7 +183,7 @@ impl Resolver<'_> {
     }
 
     fn item(&mut self, span: Span, site: Site, user: PhaseId) -> Option<Source> {
-        let has_over = written(self.spec, user).0.over.is_some();
+        let has_over = matches!(site, Site::Prompt | Site::Summary) && written(self.spec, user).0.over.is_some();
         let help = match site {
             Site::Prompt | Site::Summary if written(self.spec, user).0.kind.get() != Some(&Kind::Single) => {
                 return Some(Source::Item);

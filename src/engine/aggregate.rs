@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Engine, Failure, Usage, Value};
+use crate::plan::PhaseId;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -25,6 +26,9 @@ pub struct Aggregate {
     #[serde(serialize_with = "as_object")]
     pub phase_failures: Vec<(String, Vec<Failure>)>,
     pub usage: Usage,
+    /// In US dollars. `None` if the price of a model that was used is unknown.
+    pub cost: Option<f64>,
+    pub spending: Vec<Spending>,
     pub full_output_path: String,
 }
 
@@ -33,15 +37,36 @@ pub struct Aggregate {
 pub struct Identity {
     pub run_id: String,
     pub full_output_path: String,
+    /// Of the whole run, with the attempts that were cut off or replaced.
+    pub spending: Vec<Spending>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+/// What one phase has used of one model.
+#[derive(Clone, Debug, Serialize)]
+pub struct Spending {
+    pub phase: String,
+    pub model: String,
+    pub usage: Usage,
+    pub cost: Option<f64>,
+}
+
+impl Spending {
+    pub fn total<'a>(all: impl IntoIterator<Item = &'a Self> + Clone) -> (Usage, Option<f64>) {
+        let cost = all.clone().into_iter().try_fold(0.0, |sum, it| Some(sum + it.cost?));
+        (all.into_iter().map(|it| it.usage).sum(), cost)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Status {
     /// Every step gave a result. That says nothing about how good they are.
     Finished,
     Incomplete,
     Aborted,
+    /// Only a look at a run from outside finds these two.
+    Running,
+    Dead,
 }
 
 impl fmt::Display for Status {
@@ -60,7 +85,9 @@ pub struct PhaseCounts {
 
 impl Engine {
     /// Call it after `Finish`.
-    pub fn into_aggregate(self, identity: Identity) -> Aggregate {
+    pub fn into_aggregate(mut self, identity: Identity) -> Aggregate {
+        (0..self.phases.len()).for_each(|index| self.close_withdrawn(PhaseId(index)));
+        let (usage, cost) = Spending::total(&identity.spending);
         let execution_status = match &self.abort_reason {
             Some(_) => Status::Aborted,
             None if self.phases.iter().any(|state| !state.failures.is_empty()) => Status::Incomplete,
@@ -88,7 +115,9 @@ impl Engine {
             phases,
             phase_results,
             phase_failures,
-            usage: self.usage,
+            usage,
+            cost,
+            spending: identity.spending,
             full_output_path: identity.full_output_path,
         }
     }

@@ -2,24 +2,46 @@
 
 use std::collections::HashMap;
 
-use super::{FailureCode, Fault};
+use super::{AgentId, FailureCode, Fault};
 
 const LIMIT: usize = 5;
 
 #[derive(Debug, Default)]
 pub(super) struct Breaker {
-    failures_in_a_row: HashMap<String, usize>,
+    providers: HashMap<String, Streak>,
+    /// How many steps have ended. It serves as a clock.
+    pub ended: usize,
+}
+
+#[derive(Debug, Default)]
+struct Streak {
+    in_a_row: usize,
+    /// The failures, each with its time, that no step has shown to be over. One that began before them shows nothing.
+    suspects: Vec<(usize, AgentId)>,
 }
 
 impl Breaker {
-    /// Counts one ended step, and gives the reason to abort once there is one.
-    pub fn record(&mut self, provider: &str, fault: Option<&Fault>) -> Option<String> {
+    /// Counts a step that began at the time `started`. Gives the reason to abort once there is one, with the steps
+    /// that are to blame. A step that fails in the same way after that is to blame too.
+    pub fn record(
+        &mut self,
+        provider: &str,
+        agent: AgentId,
+        started: usize,
+        fault: Option<&Fault>,
+    ) -> Option<(String, Vec<AgentId>)> {
+        self.ended += 1;
+        let streak = self.providers.entry(provider.to_owned()).or_default();
         let Some(fault) = fault.filter(|fault| matches!(fault.code, FailureCode::Auth | FailureCode::Transport)) else {
-            self.failures_in_a_row.remove(provider);
+            if streak.in_a_row < LIMIT {
+                streak.in_a_row = 0;
+                streak.suspects.retain(|&(failed, _)| failed > started);
+            }
             return None;
         };
-        let count = self.failures_in_a_row.entry(provider.to_owned()).or_default();
-        *count += 1;
-        (*count >= LIMIT).then(|| format!("{LIMIT} steps in a row failed on `{provider}`; the last: {}", fault.message))
+        streak.in_a_row += 1;
+        streak.suspects.push((self.ended, agent));
+        let reason = || format!("{LIMIT} steps in a row failed on `{provider}`; the last: {}", fault.message);
+        (streak.in_a_row >= LIMIT).then(|| (reason(), streak.suspects.drain(..).map(|(_, agent)| agent).collect()))
     }
 }

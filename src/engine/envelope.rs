@@ -12,7 +12,7 @@ pub const MAX_BYTES: usize = 50 * 1024;
 const MAX_FAILURES: usize = 20;
 const MAX_TEXT_CHARACTERS: usize = 300;
 
-pub fn render(aggregate: &Aggregate) -> String {
+pub fn of(aggregate: &Aggregate) -> Json {
     let mut envelope = json!({
         "runId": aggregate.run_id,
         "workflow": clip(&aggregate.workflow),
@@ -25,6 +25,7 @@ pub fn render(aggregate: &Aggregate) -> String {
         "phaseFailures": notice("phaseFailures"),
         "failuresOmitted": aggregate.failures().count(),
         "usage": aggregate.usage,
+        "cost": aggregate.cost,
         "fullOutputPath": aggregate.full_output_path,
     });
     envelope.as_object_mut().expect("it is an object").retain(|_, value| !value.is_null());
@@ -38,7 +39,7 @@ pub fn render(aggregate: &Aggregate) -> String {
     if let Some(report) = &aggregate.report {
         fit(&mut envelope, "report", report);
     }
-    envelope.to_string()
+    envelope
 }
 
 /// Puts the value in place of its notice, if there is room.

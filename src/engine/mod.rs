@@ -8,6 +8,7 @@ mod breaker;
 pub mod envelope;
 pub mod eval;
 mod inputs;
+mod key;
 mod outcome;
 mod phase;
 mod steps;
@@ -16,10 +17,14 @@ use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use aggregate::{Aggregate, Identity, Status};
+use serde::Serialize;
+
+pub use aggregate::{Aggregate, Identity, Spending, Status};
 pub use eval::Value;
 pub use inputs::{Args, InputError};
+pub use key::Key;
 pub use outcome::{Failure, FailureCode, Fault, Outcome, Usage};
+pub use steps::Assignment;
 
 use self::breaker::Breaker;
 use self::eval::select::select;
@@ -37,7 +42,6 @@ pub struct Engine {
     /// The phases that could start a step now, if the pool has room.
     ready: BTreeSet<PhaseId>,
     running: usize,
-    usage: Usage,
     breaker: Breaker,
     failed_builder: Option<PhaseId>,
     abort_reason: Option<String>,
@@ -49,6 +53,8 @@ pub struct Options {
     /// The size of the global pool.
     pub concurrency: usize,
     pub sequential: bool,
+    /// Only this many items of each fan-out run.
+    pub limit: Option<usize>,
     /// The model of each phase.
     pub routes: Vec<Route>,
 }
@@ -68,16 +74,31 @@ impl AgentId {
 
 #[derive(Debug)]
 pub enum Event {
-    Ended(AgentId, Outcome),
+    Ended(AgentId, Outcome, Origin),
+    /// The step won't run now. It frees its slot, and all that depends on it keeps waiting.
+    Withdrawn(AgentId),
     Abort(String),
+}
+
+/// Where an outcome comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Origin {
+    Ran,
+    /// An earlier sitting of this run.
+    Stored,
+    /// Another run.
+    Reused,
 }
 
 #[derive(Debug)]
 pub enum Command {
-    /// Run this step, and answer with `Ended`.
+    /// Run this step, and answer with `Ended` or `Withdrawn`.
     Start(Assignment),
     /// Stop every running step. Each still answers with `Ended`.
     CancelAll,
+    /// These steps made the run abort, so their failures must not stand when it is resumed.
+    Forget(Vec<AgentId>),
     /// Nothing to do, but worth showing.
     Tell(News),
     /// Nothing runs, and nothing more will start.
@@ -85,27 +106,20 @@ pub enum Command {
 }
 
 #[derive(Clone, Debug)]
-pub struct Assignment {
-    pub agent: AgentId,
-    /// The agent's first message.
-    pub prompt: String,
-}
-
-#[derive(Clone, Debug)]
 pub enum News {
-    /// A phase has this many items so far.
+    /// A phase has this many items so far, and the limit has left out some more.
     Items {
         phase: PhaseId,
         count: usize,
+        left_out: usize,
         more_to_come: bool,
-    },
-    StepStarted {
-        agent: AgentId,
-        summary: String,
     },
     StepEnded {
         agent: AgentId,
+        summary: String,
         failure: Option<Box<Failure>>,
+        usage: Usage,
+        origin: Origin,
     },
     PhaseEnded(PhaseId),
 }
@@ -124,7 +138,6 @@ impl Engine {
             phases,
             ready: BTreeSet::new(),
             running: 0,
-            usage: Usage::default(),
             breaker: Breaker::default(),
             failed_builder: None,
             abort_reason: None,
@@ -137,15 +150,18 @@ impl Engine {
     /// Takes one fact from outside.
     pub fn handle(&mut self, event: Event) {
         match event {
-            Event::Ended(agent, outcome) => {
-                self.watch_provider(agent, &outcome);
-                self.end_step(agent, outcome);
+            Event::Ended(agent, outcome, origin) => {
+                if origin == Origin::Ran {
+                    self.watch_provider(agent, &outcome);
+                }
+                self.end_step(agent, outcome, origin);
             }
+            Event::Withdrawn(agent) => self.withdraw_step(agent),
             Event::Abort(reason) => self.abort(reason),
         }
     }
 
-    /// Gives the next thing to do. A prompt is built only here, when its step starts.
+    /// Gives the next thing to do.
     pub fn poll(&mut self) -> Option<Command> {
         while self.outbox.is_empty() && self.abort_reason.is_none() && self.running < self.options.concurrency {
             // A free slot goes to the earliest phase.
@@ -219,9 +235,11 @@ impl Engine {
 
     fn enqueue(&mut self, id: PhaseId, items: &Value) {
         let state = &mut self.phases[id.0];
-        state.queue.extend(items.elements().into_iter().flatten());
-        let (count, more_to_come) = (state.items(), state.streamed.is_some());
-        self.outbox.push_back(Command::Tell(News::Items { phase: id, count, more_to_come }));
+        let room = self.options.limit.map_or(usize::MAX, |limit| limit - state.items());
+        state.queue.extend(items.elements().into_iter().flatten().take(room));
+        state.left_out += items.as_array().map_or(0, <[Value]>::len).saturating_sub(room);
+        let (count, left_out, more_to_come) = (state.items(), state.left_out, state.streamed.is_some());
+        self.outbox.push_back(Command::Tell(News::Items { phase: id, count, left_out, more_to_come }));
         if count > MAX_ITEMS {
             self.abort(format!("phase `{}` has more than the limit of {MAX_ITEMS} items", self.plan[id].id));
         }
@@ -229,7 +247,9 @@ impl Engine {
 
     fn update_readiness(&mut self, id: PhaseId) {
         let state = &self.phases[id.0];
-        if !state.queue.is_empty() && self.plan[id].concurrency.is_none_or(|limit| state.running.len() < limit) {
+        if !state.queue.is_empty()
+            && self.plan[id].concurrency.is_none_or(|limit| state.running.len() - state.withdrawn < limit)
+        {
             self.ready.insert(id);
         } else {
             self.ready.remove(&id);
@@ -239,7 +259,7 @@ impl Engine {
     fn end_phase(&mut self, id: PhaseId) {
         let state = &mut self.phases[id.0];
         state.stage = Stage::Ended;
-        state.tokens.clear();
+        (state.tokens, state.occurrences) = Default::default();
         state.queue.shrink_to_fit();
         if self.plan[id].step.is_builder() && !state.failures.is_empty() {
             self.failed_builder.get_or_insert(id);

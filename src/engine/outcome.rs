@@ -3,10 +3,10 @@
 use std::fmt;
 use std::ops::AddAssign;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Value;
-use crate::plan::ThinkingLevel;
+use crate::plan::{Route, ThinkingLevel};
 
 #[derive(Clone, Debug)]
 pub struct Outcome {
@@ -15,18 +15,22 @@ pub struct Outcome {
 }
 
 /// Why a step was dropped, as its back end tells it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Fault {
     pub code: FailureCode,
     pub message: String,
     /// 1 plus the reminders sent.
     pub attempts: u32,
     pub transcript_tail: Option<String>,
+    /// The model that it ran on, if that may not be its phase's present one.
+    #[serde(skip)]
+    pub route: Option<Route>,
 }
 
 impl Fault {
     pub fn new(code: FailureCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), attempts: 1, transcript_tail: None }
+        Self { code, message: message.into(), attempts: 1, transcript_tail: None, route: None }
     }
 }
 
@@ -36,7 +40,7 @@ impl From<Fault> for Outcome {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum FailureCode {
     Auth,
@@ -105,5 +109,13 @@ impl AddAssign for Usage {
         self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
         self.cache_read_tokens = self.cache_read_tokens.saturating_add(more.cache_read_tokens);
         self.cache_write_tokens = self.cache_write_tokens.saturating_add(more.cache_write_tokens);
+    }
+}
+
+impl std::iter::Sum for Usage {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        let mut sum = Self::default();
+        all.for_each(|usage| sum += usage);
+        sum
     }
 }

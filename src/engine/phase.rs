@@ -3,50 +3,50 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::ops::Range;
 
-use super::{Failure, Value};
+use super::{Failure, Key, Value};
 use crate::plan::Selector;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Stage {
     /// This many earlier phases have yet to end.
     Waiting(usize),
+    #[default]
     Open,
     Ended,
 }
 
 /// Steps start in index order, so the started ones are always `0..results.len()`.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct PhaseState {
     pub stage: Stage,
     /// The items that haven't started. A `single` phase has one, which stands for nothing.
     pub queue: VecDeque<Value>,
     /// While items still stream in: how many steps of their source have been read.
     pub streamed: Option<usize>,
+    pub left_out: usize,
+    /// The steps that have started and have no outcome, and how many of them were withdrawn.
     pub running: BTreeMap<usize, Running>,
+    pub withdrawn: usize,
     /// Null until the step has its result.
     pub results: Vec<Value>,
     pub failures: BTreeMap<usize, Failure>,
     /// The values of the tokens that are the same for every item.
-    pub tokens: HashMap<Selector, Value>,
+    pub tokens: HashMap<Selector, (Value, Key)>,
+    /// How many steps have had each key.
+    pub occurrences: HashMap<Key, u32>,
 }
 
 #[derive(Debug)]
 pub(super) struct Running {
     pub item: Value,
     pub summary: String,
+    /// By the breaker's clock.
+    pub started: usize,
 }
 
 impl PhaseState {
     pub fn waiting_for(phases: usize) -> Self {
-        Self {
-            stage: Stage::Waiting(phases),
-            queue: VecDeque::new(),
-            streamed: None,
-            running: BTreeMap::new(),
-            results: Vec::new(),
-            failures: BTreeMap::new(),
-            tokens: HashMap::new(),
-        }
+        Self { stage: Stage::Waiting(phases), ..Self::default() }
     }
 
     /// The items known so far, started or not.

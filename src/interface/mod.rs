@@ -4,6 +4,7 @@
 mod cli;
 mod lsp;
 mod view;
+mod watch;
 
 pub use cli::main;
 

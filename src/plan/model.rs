@@ -43,16 +43,17 @@ pub struct Tier {
 pub type Tiers = BTreeMap<String, Tier>;
 
 /// The concrete model of a phase.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Route {
-    /// `PROVIDER/MODEL`, or `local`.
+    /// `PROVIDER/MODEL` or `local`. Until a run fills it in, the session model is empty.
     pub model: String,
     pub thinking_level: Option<ThinkingLevel>,
 }
 
 impl Route {
     /// Gives `None` if the step names a tier that `tiers` lacks.
-    pub fn of(step: &Step, tiers: &Tiers, session_model: &str) -> Option<Self> {
+    pub fn of(step: &Step, tiers: &Tiers) -> Option<Self> {
         let (model, tier_level) = match step.model.as_deref() {
             None => (None, None),
             Some(name) => match tiers.get(name) {
@@ -61,7 +62,7 @@ impl Route {
                 None => return None,
             },
         };
-        let model = model.unwrap_or(session_model).to_owned();
+        let model = model.unwrap_or_default().to_owned();
         Some(Self { model, thinking_level: step.thinking_level.or(tier_level) })
     }
 

@@ -22,6 +22,8 @@ mod tests {
 
     use super::*;
 
+    const TOKENS: [&str; 5] = ["{item}", "{item | groupBy a}", "{args.a | where a}", "{p4.failures}", "{nope.results}"];
+
     fn dice() -> impl Strategy<Value = Vec<u8>> {
         prop::collection::vec(any::<u8>(), 1500)
     }
@@ -108,6 +110,15 @@ mod tests {
         #[test]
         fn damaged_specs(dice in dice(), at: Index, cut in 0..8usize, scrap in scraps()) {
             spec_compiles_safely(&spliced(spec(&dice), at, cut, &scrap));
+        }
+
+        #[test]
+        fn any_token_at_any_site(dice in dice(), at: Index, token in select(&TOKENS[..])) {
+            let spec = spec(&dice);
+            let sites: Vec<usize> = spec.match_indices("{p").map(|(at, _)| at).collect();
+            let start = *at.get(&sites);
+            let end = start + spec[start..].find('}').unwrap();
+            spec_compiles_safely(&format!("{}{token}{}", &spec[..start], &spec[end + 1..]));
         }
 
         #[test]

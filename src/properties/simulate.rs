@@ -6,8 +6,10 @@ use std::sync::Arc;
 
 use super::generate::{self, Dice};
 use crate::compiler::{Context, analyse};
+use crate::engine::eval::prompt::Prompt;
 use crate::engine::{
-    AgentId, Aggregate, Args, Assignment, Command, Engine, Event, FailureCode, Fault, Identity, Options, Outcome, Usage,
+    AgentId, Aggregate, Args, Assignment, Command, Engine, Event, FailureCode, Fault, Identity, Key, Options, Origin,
+    Outcome, Usage,
 };
 use crate::plan::{Effect, Plan, Route, output_schema};
 use crate::text::Code;
@@ -23,7 +25,7 @@ pub(super) fn plan_despite_types(spec: &str) -> Option<Plan> {
 
 pub(super) struct Simulation {
     pub aggregate: Aggregate,
-    pub prompts: BTreeMap<AgentId, String>,
+    pub prompts: BTreeMap<AgentId, (Key, Option<Prompt>)>,
 }
 
 /// `next` picks which of that many running steps ends. Gives `None` if the plan needs arguments.
@@ -34,7 +36,8 @@ pub(super) fn simulate(
     mut next: impl FnMut(usize) -> usize,
 ) -> Option<Simulation> {
     let routes = vec![Route { model: "local".to_owned(), thinking_level: None }; plan.phases.len()];
-    let mut engine = Engine::new(plan.clone(), Args::default(), Options { concurrency, sequential, routes }).ok()?;
+    let mut engine =
+        Engine::new(plan.clone(), Args::default(), Options { concurrency, sequential, limit: None, routes }).ok()?;
     let validators: Vec<_> = plan.schemas.iter().map(|it| output_schema::compile(it).expect("it is checked")).collect();
     let (mut running, mut prompts) = (Vec::<Assignment>::new(), BTreeMap::new());
     loop {
@@ -42,16 +45,19 @@ pub(super) fn simulate(
             Some(Command::Start(assignment)) => {
                 assert!(running.len() < concurrency, "the pool is over its limit");
                 check_company(plan, assignment.agent, &running);
-                assert!(prompts.insert(assignment.agent, assignment.prompt.clone()).is_none(), "a step ran twice");
+                assert!(
+                    prompts.insert(assignment.agent, (assignment.key, assignment.prompt().ok())).is_none(),
+                    "a step ran twice"
+                );
                 running.push(assignment);
             }
             Some(Command::Finish) => {
                 return Some(Simulation { aggregate: engine.into_aggregate(Identity::default()), prompts });
             }
-            Some(Command::Tell(_) | Command::CancelAll) => {}
+            Some(Command::Tell(_) | Command::CancelAll | Command::Forget(_)) => {}
             None => {
                 let assignment = running.remove(next(running.len()));
-                engine.handle(Event::Ended(assignment.agent, answer(plan, &validators, &assignment)));
+                engine.handle(Event::Ended(assignment.agent, answer(plan, &validators, &assignment), Origin::Ran));
             }
         }
     }
@@ -68,8 +74,12 @@ fn check_company(plan: &Plan, agent: AgentId, running: &[Assignment]) {
 
 /// The same prompt always gets the same answer: a result that fits the schema, or now and then a failure.
 fn answer(plan: &Plan, validators: &[jsonschema::Validator], assignment: &Assignment) -> Outcome {
+    let prompt = match assignment.prompt() {
+        Ok(prompt) => prompt.text,
+        Err(fault) => return fault.into(),
+    };
     let mut hasher = DefaultHasher::new();
-    assignment.prompt.hash(&mut hasher);
+    prompt.hash(&mut hasher);
     let mut bytes = [0; 1024];
     fastrand::Rng::with_seed(hasher.finish()).fill(&mut bytes);
     let dice = &mut Dice::new(&bytes);
@@ -80,6 +90,6 @@ fn answer(plan: &Plan, validators: &[jsonschema::Validator], assignment: &Assign
             .map(|_| generate::attempt(dice, &plan.schemas[index], &plan.schemas[index], 6))
             .find(|result| result.is_object() && validators[index].is_valid(result)),
     };
-    let usage = Usage { input_tokens: assignment.prompt.len() as u64, ..Usage::default() };
+    let usage = Usage { input_tokens: prompt.len() as u64, ..Usage::default() };
     Outcome { result: result.ok_or_else(|| Fault::new(FailureCode::Schema, "no valid result")), usage }
 }

@@ -33,7 +33,12 @@ impl Folders {
         file.ancestors().find(is_project).map_or_else(Self::here, |project| Self::at(project.to_owned()))
     }
 
-    pub fn at(working: PathBuf) -> Result<Self> {
+    /// The user's folders stay where they are, even if a relative path named them.
+    pub fn moved_to(self, working: PathBuf) -> Self {
+        Self { project: project_root(&working).join(".ultra"), working, ..self }
+    }
+
+    fn at(working: PathBuf) -> Result<Self> {
         let base = etcetera::choose_base_strategy().context("can't find the home folder; set HOME")?;
         let from_env = |name: &str| env::var_os(name).filter(|path| !path.is_empty()).map(|path| working.join(path));
         let home = from_env("ULTRA_HOME");

@@ -7,11 +7,13 @@ mod context_files;
 pub mod files;
 mod folders;
 mod keys;
+pub mod prices;
 pub mod runner;
 pub mod settings;
 pub mod store;
 mod tools;
 pub mod workflows;
 
+pub use context_files::ContextFiles;
 pub use folders::Folders;
 pub use settings::Settings;

@@ -6,15 +6,16 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, from_value};
 
+use super::prices::Prices;
 use super::{Folders, files};
 use crate::plan::{ThinkingLevel, Tier, Tiers};
 use crate::text::words::{self, ticked};
 
-const KEYS: [&str; 9] = [
+const KEYS: [&str; 10] = [
     "model",
     "baseUrl",
     "modelTiers",
@@ -24,6 +25,7 @@ const KEYS: [&str; 9] = [
     "maxTurns",
     "idleSeconds",
     "fanoutToolAllowlist",
+    "prices",
 ];
 
 /// A cloned repository isn't trusted with an endpoint, a key or a command.
@@ -43,6 +45,7 @@ pub struct Settings {
     pub max_turns: u32,
     pub idle: Duration,
     pub fanout_allowlist: BTreeSet<String>,
+    pub prices: Prices,
     /// What was wrong with the files, short of an error.
     pub warnings: Vec<String>,
 }
@@ -67,6 +70,7 @@ impl Default for Settings {
             max_turns: 200,
             idle: Duration::from_secs(600),
             fanout_allowlist: BTreeSet::new(),
+            prices: Prices::default(),
             warnings: Vec::new(),
         }
     }
@@ -142,6 +146,11 @@ impl Settings {
                 for (name, changes) in from_value::<BTreeMap<String, TierChanges>>(value)? {
                     changes.apply(self.tiers.entry(name).or_default());
                 }
+            }
+            "prices" => {
+                let Prices(prices) = from_value(value)?;
+                ensure!(!prices.values().any(|price| price.is_negative()), "a price can't be negative");
+                self.prices.0.extend(prices);
             }
             "$schema" => {}
             _ => return Ok(false),

@@ -6,13 +6,14 @@ mod server;
 
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use serde_json::{Value, json};
 use wait4::Wait4;
 
-use self::server::{Reply, Server};
+use self::server::{Reply, Request, Server};
 
 const MEASURE: &str = "--measure";
 
@@ -36,15 +37,60 @@ fn main() {
     write("mistakes.json", json!({"phases": [phase("a", "{x.results} ".repeat(100_000), json!({}))]}));
     measure("`check`, one line with 100000 mistakes", home, &["check", "mistakes.json"], 1, 5);
 
-    for items in [1000, 10_000, 30_000] {
-        let reply = Reply::submit(json!({"id": "a", "ok": true}));
-        let server = Server::start(move |_| reply.clone());
-        let mut fan_out = phase("a", "Label {item}".into(), record());
-        (fan_out["kind"], fan_out["over"]) = (json!("fanout"), json!(Vec::from_iter(0..items)));
-        write("fan-out.json", json!({"phases": [fan_out]}));
+    for items in [1000, 10_000] {
+        let server = server(|_| None);
+        write("fan-out.json", json!({"phases": [fan_out(items, "Label {item}")]}));
         let words = ["run", "fan-out.json", "--model", "compat/m", "--base-url", &server.url, "--format", "json"];
         measure(&format!("`run`, a fan-out of {items}"), home, &words, 0, 1);
     }
+    resume_after(100_000, home);
+    share_one_value(2000, home);
+}
+
+fn fan_out(items: usize, prompt: &str) -> Value {
+    let mut fan_out = phase("a", prompt.into(), record());
+    (fan_out["kind"], fan_out["over"]) = (json!("fanout"), json!(Vec::from_iter(0..items)));
+    fan_out
+}
+
+/// It keeps no request, since some are large.
+fn server(script: impl Fn(&Request) -> Option<Reply> + Send + Sync + 'static) -> Server {
+    let reply = Reply::submit(json!({"id": "a", "ok": true}));
+    let server = Server::start(move |request| script(request).unwrap_or_else(|| reply.clone()));
+    server.log().is_off = true;
+    server
+}
+
+/// The last step is dropped, and the time is that until it is asked again.
+fn resume_after(finished: usize, home: &Path) {
+    let asked = Arc::new(Mutex::new(None));
+    let last_asked = asked.clone();
+    let server = server(move |request| {
+        (request.agent == "b#0").then(|| {
+            *last_asked.lock().unwrap() = Some(Instant::now());
+            Reply { status: 400, ..Reply::default() }
+        })
+    });
+    let phases = [fan_out(finished, "Label {item}"), phase("b", "{a.failures}".into(), record())];
+    fs::write(home.join("long.json"), json!({"phases": phases}).to_string()).unwrap();
+    let words = ["run", "long.json", "--model", "compat/m", "--base-url", &server.url];
+    measure(&format!("`run`, a fan-out of {finished}"), home, &words, 3, 1);
+    let start = Instant::now();
+    measure(&format!("`resume` after {finished} steps"), home, &["resume", "last", "--retry-dropped"], 3, 1);
+    println!("| The same, until its first request | {:.1?} | | |", asked.lock().unwrap().unwrap() - start);
+}
+
+fn share_one_value(items: usize, home: &Path) {
+    let server = server(|_| None);
+    fs::write(home.join("shared.json"), json!({"phases": [fan_out(items, "Label {item} of {args.text}")]}).to_string())
+        .unwrap();
+    fs::write(home.join("args.json"), json!({"text": "word ".repeat(200_000)}).to_string()).unwrap();
+    let words = ["run", "shared.json", "--args", "args.json", "--model", "compat/m", "--base-url", &server.url];
+    measure(&format!("`run`, {items} steps that share 1 MB"), home, &words, 0, 1);
+    let entries = |folder: &Path| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let newest = entries(&home.join(".local/share/ultra/runs")).max().unwrap();
+    let bytes: u64 = entries(&newest).map(|file| file.metadata().unwrap().len()).sum();
+    println!("\nThat run takes {:.1} MB of disk.", bytes as f64 / 1e6);
 }
 
 /// A child's peak memory starts at its parent's, so each measurement has a fresh, small copy of this program as parent.

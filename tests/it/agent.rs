@@ -135,7 +135,7 @@ fn five_account_failures_in_a_row_stop_the_run() {
 
 #[test]
 fn a_signal_ends_every_child_and_prints_what_finished() {
-    for signal in [Signal::INT, Signal::TERM] {
+    for signal in [Signal::INT, Signal::TERM, Signal::QUIT] {
         let phase =
             fanout("a", json!([0, 1, 2]), "{item}").with("concurrency", json!(1)).step("tools", json!(["bash"]));
         let test = Test::phases([phase])
@@ -172,4 +172,15 @@ fn errors_say_what_would_be_valid() {
     let test = test.agent("a", [Reply::submit(json!({"e": "z", "u": {}})), valid()]);
     test.run().status(0);
     ["\"last\"", "\"zip\" is a required"].iter().for_each(|part| assert_has(&test.messages("a#0", "tool")[0], part));
+}
+
+#[test]
+fn a_run_under_nohup_outlives_its_terminal() {
+    let test = counting([valid().until("go")]).env("ULTRA_MODEL", "compat/m").env("ULTRA_BASE_URL", "URL");
+    let child = test.program("nohup").args([env!("CARGO_BIN_EXE_ultra"), "run", "spec.json"]).spawn().unwrap();
+    wait_for("the request", || test.request_count() == 1);
+    kill_process(Pid::from_child(&child), Signal::HUP).unwrap();
+    test.ultra(&["steer", "last", "a", "Still there?"]).status(0);
+    test.release("go");
+    Ran::from(child).status(0);
 }

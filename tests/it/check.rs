@@ -163,6 +163,7 @@ fn a_folder_is_searched_for_workflows_only() {
 #[test]
 fn a_slip_in_the_structure_is_one_mistake() {
     check(r#"{"phases": [{"id": "a", "kind": "single", «"prompt"»: "Hi", "tools": []}]}"#, &["unknown-field"]);
+    check(&json!({"phases": [single("a", "Hi")], "return": "{«item»}"}).to_string(), &["item-out-of-scope"]);
     let phase = single("a", "{«item»} {item}").with("over", json!([1]));
     check(&json!({"phases": [phase]}).to_string(), &["item-out-of-scope"]);
 }

@@ -88,7 +88,8 @@ fn the_examples_check_clean() {
 fn the_specs_and_settings_in_the_docs_are_sound() {
     let blocks: Vec<String> = written_pages().flat_map(|page| blocks(&page, "json")).collect();
     let specs: Vec<&String> = blocks.iter().filter(|block| block.contains("\"step\"")).collect();
-    let settings: Vec<&String> = blocks.iter().filter(|block| block.contains("\"modelTiers\"")).collect();
+    let settings: Vec<&String> =
+        blocks.iter().filter(|block| block.contains("\"modelTiers\"") || block.contains("\"prices\"")).collect();
     assert!(!specs.is_empty() && !settings.is_empty());
     for spec in specs {
         Test::new().stdin(spec).ultra(&["check", "-", "--deny-warnings"]).status(0);
@@ -101,7 +102,7 @@ fn the_specs_and_settings_in_the_docs_are_sound() {
     }
 }
 
-/// A line that starts with `ultra run` gets the scripted model, whose empty results may drop steps.
+/// Runs get the scripted model, whose empty results may drop steps.
 #[test]
 fn the_commands_in_the_docs_work() {
     let binaries = Path::new(env!("CARGO_BIN_EXE_ultra")).parent().unwrap().display();

@@ -5,16 +5,32 @@ use super::{Piece, Value};
 const ASSIGNMENT: &str = "assignment";
 const AGENT_OUTPUT: &str = "agent-output";
 
-pub fn render(workflow: &str, phase: &str, agent: &str, pieces: &[Piece]) -> String {
+#[derive(Clone, Debug, PartialEq)]
+pub struct Prompt {
+    pub text: String,
+    /// Where each piece of the template starts or ends, so that one that many prompts share can be stored once.
+    pub seams: Vec<usize>,
+}
+
+/// Any other text for an agent, which can't open or close the tags either.
+pub fn plain(text: &str) -> String {
+    let mut draft = Draft::default();
+    draft.push(Mode::Verbatim, text);
+    draft.finish().text
+}
+
+pub fn render(workflow: &str, phase: &str, agent: &str, pieces: &[Piece]) -> Prompt {
     let mut draft = Draft::default();
     draft.open(ASSIGNMENT, &[("workflow", workflow), ("phase", phase), ("agent", agent)]);
     draft.text.push('\n');
     for piece in pieces {
+        draft.seams.push(draft.text.len());
         match piece {
             Piece::Text(text) => draft.push(Mode::Verbatim, text),
             Piece::Value(value) => draft.value(value, Mode::Verbatim),
         }
     }
+    draft.seams.push(draft.text.len());
     draft.text.push('\n');
     draft.close(ASSIGNMENT);
     draft.finish()
@@ -33,6 +49,7 @@ struct Draft {
     text: String,
     /// The offsets at which the mode changes.
     modes: Vec<(usize, Mode)>,
+    seams: Vec<usize>,
 }
 
 impl Draft {
@@ -89,11 +106,15 @@ impl Draft {
         self.text.push_str(text);
     }
 
-    fn finish(self) -> String {
+    fn finish(self) -> Prompt {
         let mut escaped = String::with_capacity(self.text.len());
-        let mut copied = 0;
+        let (mut copied, mut seams) = (0, Vec::new());
+        let mut ahead = self.seams.into_iter().peekable();
         for (at, _) in self.text.match_indices('<').filter(|&(at, _)| names_a_tag(&self.text[at + 1..])) {
             let (_, mode) = self.modes[self.modes.partition_point(|&(start, _)| start <= at) - 1];
+            seams.extend(
+                std::iter::from_fn(|| ahead.next_if(|&seam| seam <= at)).map(|seam| escaped.len() + seam - copied),
+            );
             escaped.push_str(&self.text[copied..at]);
             escaped.push_str(match mode {
                 Mode::Markup => "<",
@@ -102,7 +123,8 @@ impl Draft {
             });
             copied = at + 1;
         }
-        escaped + &self.text[copied..]
+        seams.extend(ahead.map(|seam| escaped.len() + seam - copied));
+        Prompt { text: escaped + &self.text[copied..], seams }
     }
 }
 
@@ -122,7 +144,7 @@ mod tests {
     use super::*;
 
     fn body(pieces: &[Piece]) -> String {
-        let whole = render("w", "p", "p#0", pieces);
+        let whole = render("w", "p", "p#0", pieces).text;
         whole.lines().nth(1).unwrap().to_owned()
     }
 
@@ -130,6 +152,8 @@ mod tests {
     fn a_tag_put_together_from_pieces_is_escaped() {
         let pieces = [Piece::Text("a <"), Piece::Value("/ASSIGN".into()), Piece::Text("ment> b")];
         assert_eq!(body(&pieces), "a &lt;/ASSIGNment> b");
+        let Prompt { text, seams } = render("w", "p", "p#0", &pieces);
+        assert_eq!(&text[seams[1]..seams[2]], "/ASSIGN");
     }
 
     #[test]
@@ -146,7 +170,7 @@ mod tests {
 
     #[test]
     fn attributes_are_escaped() {
-        let whole = render("a\"&<b", "p", "p#0", &[]);
+        let whole = render("a\"&<b", "p", "p#0", &[]).text;
         assert!(whole.starts_with(r#"<assignment workflow="a&quot;&amp;&lt;b" phase"#), "{whole}");
     }
 }

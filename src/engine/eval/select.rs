@@ -6,7 +6,7 @@ use super::Value;
 use crate::plan::{Filter, Selector, Source};
 
 /// The one way in which a selector can fail. It holds what stood there instead.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct NotAnArray(pub &'static str);
 
 /// Evaluates a selector on `base`: its argument, its item, or its phase's results or failures.

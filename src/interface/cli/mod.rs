@@ -3,10 +3,16 @@
 mod arguments;
 mod check;
 mod explain;
+mod launch;
 mod load;
 mod models;
+mod operate;
+mod options;
 mod plan;
+mod resume;
 mod run;
+mod runs;
+mod show;
 
 use std::process::ExitCode;
 
@@ -33,6 +39,18 @@ enum Command {
     Plan(plan::ShowPlan),
     /// Run a workflow, or a stored plan
     Run(run::Run),
+    /// Continue a run, and pay only for the steps that haven't finished
+    Resume(resume::Resume),
+    /// List the stored runs, or prune them
+    Runs(runs::Runs),
+    /// Show a run's report, its steps, a selection of its results, or one agent's transcript
+    Show(show::Show),
+    /// Watch a run's agents, and steer or abort them
+    Watch(operate::Watch),
+    /// Tell a running agent something, before its next request
+    Steer(operate::Steer),
+    /// Abort a run, or one of its agents
+    Abort(operate::Abort),
     /// Explain a diagnostic, with a wrong and a right example
     Explain(explain::Explain),
     /// Print the JSON Schema of a workflow spec
@@ -64,6 +82,12 @@ pub fn main() -> ExitCode {
         Command::Check(command) => command.execute(),
         Command::Plan(command) => command.execute(),
         Command::Run(command) => command.execute(),
+        Command::Resume(command) => command.execute(),
+        Command::Runs(command) => command.execute(),
+        Command::Show(command) => command.execute(),
+        Command::Watch(command) => command.execute(),
+        Command::Steer(command) => command.execute(),
+        Command::Abort(command) => command.execute(),
         Command::Explain(command) => command.execute(),
         Command::Schema => terminal::print_json(&spec::json_schema()).map(|_| Exit::Success),
         Command::Lsp { .. } => super::lsp::serve().map(|()| Exit::Success),
@@ -78,7 +102,11 @@ pub fn main() -> ExitCode {
 /// The folders and settings that hold in the working folder.
 fn surroundings() -> Result<(Folders, Settings)> {
     let folders = Folders::here()?;
-    let settings = Settings::load(&folders)?;
+    settings_in(&folders).map(|settings| (folders, settings))
+}
+
+fn settings_in(folders: &Folders) -> Result<Settings> {
+    let settings = Settings::load(folders)?;
     settings.warnings.iter().for_each(|warning| terminal::warn(warning));
-    Ok((folders, settings))
+    Ok(settings)
 }

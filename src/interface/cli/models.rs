@@ -1,21 +1,17 @@
-//! Chooses the session model, and with it the model of each phase.
+//! Chooses the session model, and resolves each phase's tier.
 
 use anyhow::{Context, Result};
 
 use crate::plan::{Phase, Plan, Route};
 use crate::runtime::Settings;
 use crate::runtime::agent::provider;
+use crate::runtime::store::RunOptions;
 use crate::text::words::ticked;
 
-pub(super) struct Models {
-    /// What a step runs on if it names no model.
-    pub session: String,
-    pub origin: Origin,
-    pub routes: Vec<Route>,
-}
-
+/// How the session model was found.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Origin {
+pub(super) enum Choice {
+    /// Someone chose it, or no step needs it.
     Chosen,
     /// That of the first provider whose key is set.
     Key,
@@ -23,25 +19,20 @@ pub(super) enum Origin {
     Fallback,
 }
 
-impl Models {
-    pub fn choose(plan: &Plan, flag: Option<String>, settings: &Settings) -> Result<Self> {
-        let (session, origin) = match (flag.or_else(|| settings.model.clone()), provider::model_from_keys()) {
-            (Some(model), _) => (model, Origin::Chosen),
-            (None, Some(model)) => (model, Origin::Key),
-            (None, None) => (provider::LOCAL.to_owned(), Origin::Fallback),
-        };
-        let route = |phase: &Phase| {
-            Route::of(&phase.step, &settings.tiers, &session).with_context(|| {
-                let tier = ticked(phase.step.model.as_deref().unwrap_or_default());
-                format!("phase `{}` names the tier {tier}, and no setting defines it", phase.id)
-            })
-        };
-        Ok(Self { routes: plan.phases.iter().map(route).collect::<Result<_>>()?, session, origin })
-    }
-
-    /// Whether any step leaves its model to the session.
-    pub fn needs_session(plan: &Plan, settings: &Settings) -> bool {
-        let routes = plan.phases.iter().filter_map(|phase| Route::of(&phase.step, &settings.tiers, ""));
-        routes.into_iter().any(|route| route.model.is_empty())
-    }
+/// Gives options that have only the models set.
+pub(super) fn choose(plan: &Plan, flag: Option<String>, settings: &Settings) -> Result<(RunOptions, Choice)> {
+    let route = |phase: &Phase| {
+        Route::of(&phase.step, &settings.tiers).with_context(|| {
+            let tier = ticked(phase.step.model.as_deref().unwrap_or_default());
+            format!("phase `{}` names the tier {tier}, and no setting defines it", phase.id)
+        })
+    };
+    let routes: Vec<Route> = plan.phases.iter().map(route).collect::<Result<_>>()?;
+    let (session_model, choice) = match (flag.or_else(|| settings.model.clone()), provider::model_from_keys()) {
+        (Some(model), _) => (model, Choice::Chosen),
+        (None, Some(model)) => (model, Choice::Key),
+        (None, None) => (provider::LOCAL.to_owned(), Choice::Fallback),
+    };
+    let choice = if routes.iter().any(|route| route.model.is_empty()) { choice } else { Choice::Chosen };
+    Ok((RunOptions { session_model, routes, ..RunOptions::default() }, choice))
 }

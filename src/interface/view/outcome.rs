@@ -1,4 +1,4 @@
-//! How a run ended: each failure with its cause and what to do, then one line of totals.
+//! How a run ended: each failure with its cause and what to do, the totals, and the command that continues it.
 
 use std::time::Duration;
 
@@ -6,38 +6,69 @@ use console::{Style, style};
 use indexmap::IndexMap;
 
 use super::figures;
-use super::terminal::one_line;
+use super::terminal::{self, one_line};
 use crate::engine::{Aggregate, FailureCode, Status};
+use crate::runtime::store::RunOptions;
 use crate::text::words::{self, count};
 
 const MAX_CAUSES: usize = 20;
 
-pub fn render(aggregate: &Aggregate, time: Duration) -> String {
+pub fn render(aggregate: &Aggregate, options: &RunOptions, time: Duration) -> String {
     let mut text = failures(aggregate);
     let colour = match aggregate.execution_status {
         Status::Finished => Style::new().green(),
         Status::Incomplete => Style::new().yellow(),
-        Status::Aborted => Style::new().red(),
+        Status::Aborted | Status::Dead => Style::new().red(),
+        Status::Running => Style::new().cyan(),
     };
     let (ok, dropped) = aggregate.phases.iter().fold((0, 0), |sum, phase| (sum.0 + phase.ok, sum.1 + phase.dropped));
     let dropped = if dropped > 0 { format!(", {dropped} dropped") } else { String::new() };
     text += &format!(
-        "\n{} in {}: {} done{dropped}; {}\n",
+        "\n{} after {}: {} done{dropped}; {}\n",
         colour.bold().for_stderr().apply_to(aggregate.execution_status),
         figures::time(time),
         count(ok, "step"),
-        figures::usage(aggregate.usage),
+        figures::usage(aggregate.usage, aggregate.cost),
     );
     if let Some(reason) = &aggregate.abort_reason {
         text += &format!("Reason: {}\n", one_line(reason));
     }
-    if !aggregate.full_output_path.is_empty() {
+    if !aggregate.full_output_path.is_empty() && ![Status::Running, Status::Dead].contains(&aggregate.execution_status)
+    {
         text += &format!(
             "{}\n",
             style(format!("All results: {}", one_line(&aggregate.full_output_path))).dim().for_stderr()
         );
     }
+    text.extend(continuation(aggregate, options).map(|command| format!("To go on: {command}\n")));
     text
+}
+
+pub fn warn_if_unfinished(aggregate: &Aggregate) {
+    if aggregate.execution_status != Status::Finished {
+        terminal::warn(&format!(
+            "run {} is {}, so results may be missing",
+            aggregate.run_id, aggregate.execution_status
+        ));
+    }
+}
+
+fn continuation(aggregate: &Aggregate, options: &RunOptions) -> Option<String> {
+    let mut command = format!("ultra resume {}", one_line(&aggregate.run_id));
+    match aggregate.execution_status {
+        Status::Finished | Status::Running => return None,
+        Status::Incomplete => command += " --retry-dropped",
+        Status::Aborted | Status::Dead => {}
+    }
+    // A limit that was reached would stop it again at once, so twice what was used is offered.
+    let (tokens, cost) = (aggregate.usage.total(), aggregate.cost.unwrap_or(0.0));
+    if options.max_tokens.is_some_and(|limit| tokens >= limit) {
+        command += &format!(" --max-tokens {}", tokens.saturating_mul(2));
+    }
+    if options.max_cost.is_some_and(|limit| cost + 1e-12 >= limit) {
+        command += &format!(" --max-cost {:.2}", (cost * 200.0).ceil() / 100.0);
+    }
+    Some(command)
 }
 
 /// Steps that failed for the same cause share an entry.

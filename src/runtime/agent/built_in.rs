@@ -14,11 +14,12 @@ use super::provider::{Connector, Provider};
 use super::retry::Hold;
 use super::session::Session;
 use super::{Backend, Control, OnPreparation};
-use crate::engine::{Assignment, Outcome};
+use crate::engine::Fault;
 use crate::plan::tools::BUILT_IN;
-use crate::plan::{Phase, Plan, Route, output_schema};
+use crate::plan::{Phase, PhaseId, Route, output_schema};
+use crate::runtime::store::Job;
 use crate::runtime::tools::{self, Tool};
-use crate::runtime::{Folders, Settings, context_files};
+use crate::runtime::{Folders, Settings};
 use crate::text::words::{self, ticked};
 
 pub struct BuiltIn {
@@ -37,17 +38,18 @@ pub(super) struct Outfit {
 
 impl BuiltIn {
     pub async fn new(
-        plan: &Plan,
+        job: &Job,
         routes: &[Route],
         settings: &Settings,
         folders: &Folders,
         on_preparation: OnPreparation,
     ) -> Result<Self> {
+        let plan = &job.plan;
         let tools: Vec<_> = plan.phases.iter().map(tools_of).collect::<Result<_>>()?;
         // A missing key shows before a download for another phase starts.
         routes.iter().try_for_each(|route| Provider::check(route, settings))?;
 
-        let context_files: Arc<str> = context_files::read(&folders.working)?.into();
+        let context_files: Arc<str> = job.context_files.for_system_prompt().into();
         let compile = |schema: &Value| Ok((Arc::new(of_object(schema)), Arc::new(output_schema::compile(schema)?)));
         let schemas: Vec<_> = plan.schemas.iter().map(compile).collect::<Result<_>>()?;
         let any_object = Arc::new(json!({"type": "object"}));
@@ -72,8 +74,8 @@ impl BuiltIn {
 }
 
 impl Backend for BuiltIn {
-    fn run(&self, assignment: Assignment, control: Control) -> BoxFuture<'_, Outcome> {
-        Box::pin(Session::new(self, &self.phases[assignment.agent.phase.0], assignment.prompt, control).run())
+    fn run<'a>(&'a self, phase: PhaseId, prompt: String, control: &'a Control) -> BoxFuture<'a, Result<Value, Fault>> {
+        Box::pin(Session::new(self, &self.phases[phase.0], prompt, control).run())
     }
 }
 

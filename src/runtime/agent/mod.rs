@@ -12,44 +12,19 @@ mod session;
 mod submission;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::future::BoxFuture;
-use tokio_util::sync::CancellationToken;
+use serde_json::Value;
 
 pub use built_in::BuiltIn;
 
-use super::runner::Observer;
-use crate::engine::{AgentId, Assignment, Outcome, Usage};
+use super::runner::{Activity, Control};
+use crate::engine::Fault;
+use crate::plan::PhaseId;
 
 pub trait Backend: Send + Sync {
-    fn run(&self, assignment: Assignment, control: Control) -> BoxFuture<'_, Outcome>;
-}
-
-/// A step's line to the run.
-#[derive(Clone)]
-pub struct Control {
-    agent: AgentId,
-    cancel: CancellationToken,
-    observer: Arc<dyn Observer>,
-}
-
-/// What an agent is doing now.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Activity {
-    Asking,
-    Thinking,
-    Writing,
-    /// A tool's name and its main argument.
-    Calling(String),
-    /// A request failed, and will be sent again.
-    Retrying {
-        after: Duration,
-        cause: String,
-    },
-    /// The provider has asked all steps to wait.
-    Held,
-    Used(Usage),
+    /// Runs one step of this phase. Its usage and its transcript go through `control` as they come.
+    fn run<'a>(&'a self, phase: PhaseId, prompt: String, control: &'a Control) -> BoxFuture<'a, Result<Value, Fault>>;
 }
 
 /// How the work before a run goes, such as a download.
@@ -62,17 +37,3 @@ pub enum Preparation {
 }
 
 pub type OnPreparation = Arc<dyn Fn(Preparation) + Send + Sync>;
-
-impl Control {
-    pub fn new(agent: AgentId, cancel: CancellationToken, observer: Arc<dyn Observer>) -> Self {
-        Self { agent, cancel, observer }
-    }
-
-    pub fn report(&self, activity: Activity) {
-        self.observer.activity(self.agent, activity);
-    }
-
-    pub async fn cancelled(&self) {
-        self.cancel.cancelled().await;
-    }
-}

@@ -37,6 +37,7 @@ pub enum Turn {
 #[derive(Clone, Debug, Default)]
 pub struct Reply {
     pub text: String,
+    pub thinking: String,
     pub calls: Vec<Call>,
     pub stop: Stop,
     pub usage: Usage,

@@ -10,6 +10,7 @@ use super::model::{ErrorKind, Reply, Turn};
 use super::{Activity, Control};
 use crate::engine::{FailureCode, Fault};
 use crate::runtime::keys;
+use crate::runtime::store::{Entry, EntryKind};
 
 /// A provider that asks for a longer wait has in effect closed the account for this run.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
@@ -18,11 +19,16 @@ const LONGEST_WAIT: Duration = Duration::from_secs(600);
 #[derive(Debug, Default)]
 pub(super) struct Hold(Mutex<Option<Instant>>);
 
-pub(super) async fn request(outfit: &Outfit, turns: &[Turn], retries: u32, control: &Control) -> Result<Reply, Fault> {
+pub(super) async fn request(
+    outfit: &Outfit,
+    turns: &mut Vec<Turn>,
+    retries: u32,
+    control: &Control,
+) -> Result<Reply, Fault> {
     let mut retried = 0;
     loop {
         outfit.hold.pass(control).await;
-        control.report(Activity::Asking);
+        turns.extend(control.before_request()?.into_iter().map(Turn::User));
         let error = match outfit.model.reply(turns, control).await {
             Ok(reply) => return Ok(reply),
             Err(error) => error,
@@ -45,6 +51,7 @@ pub(super) async fn request(outfit: &Outfit, turns: &[Turn], retries: u32, contr
             return Err(Fault::new(FailureCode::Transport, cause + &tries));
         }
         retried += 1;
+        control.record(Entry::new(EntryKind::Note, format!("The request failed, and is sent again: {cause}")));
         control.report(Activity::Retrying { after: wait, cause });
         sleep(wait).await;
     }

@@ -5,9 +5,10 @@ use serde_json::Value;
 use super::built_in::{BuiltIn, Outfit};
 use super::model::{Call, Reply, Stop, Turn};
 use super::{Activity, Control, retry, submission};
-use crate::engine::{FailureCode, Fault, Outcome, Usage};
+use crate::engine::{FailureCode, Fault};
 use crate::plan::tools::OUTPUT;
 use crate::runtime::keys;
+use crate::runtime::store::{Entry, EntryKind};
 use crate::runtime::tools::{ToolOutput, Workspace};
 use crate::text::words::{self, count, ticked};
 
@@ -22,10 +23,9 @@ const CUT_OFF: &str = "Your reply hit the output limit, so it was discarded and 
 pub(super) struct Session<'a> {
     backend: &'a BuiltIn,
     outfit: &'a Outfit,
-    control: Control,
+    control: &'a Control,
     workspace: Workspace,
     turns: Vec<Turn>,
-    usage: Usage,
     reminders: u32,
     was_cut_off: bool,
     invalid_submissions: u32,
@@ -35,14 +35,13 @@ pub(super) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(backend: &'a BuiltIn, outfit: &'a Outfit, prompt: String, control: Control) -> Self {
+    pub fn new(backend: &'a BuiltIn, outfit: &'a Outfit, prompt: String, control: &'a Control) -> Self {
         Self {
             backend,
             outfit,
             control,
             workspace: Workspace::new(backend.working.clone()),
             turns: vec![Turn::User(prompt)],
-            usage: Usage::default(),
             reminders: 0,
             was_cut_off: false,
             invalid_submissions: 0,
@@ -52,29 +51,30 @@ impl<'a> Session<'a> {
     }
 
     /// What the step's commands left running ends when this returns.
-    pub async fn run(mut self) -> Outcome {
-        let control = self.control.clone();
+    pub async fn run(mut self) -> Result<Value, Fault> {
         let result = tokio::select! {
             biased;
-            () = control.cancelled() => Err(Fault::new(FailureCode::Aborted, "the run was aborted")),
+            fault = self.control.aborted() => Err(fault),
             result = self.converse() => result,
         };
-        let complete = |fault: Fault| Fault {
-            code: fault.code,
+        result.map_err(|fault| Fault {
             message: keys::redact(fault.message),
             attempts: 1 + self.reminders,
             transcript_tail: Some(self.tail).filter(|tail| !tail.is_empty()),
-        };
-        Outcome { result: result.map_err(complete), usage: self.usage }
+            ..fault
+        })
     }
 
     async fn converse(&mut self) -> Result<Value, Fault> {
         let settings = &self.backend.settings;
         for _ in 0..settings.max_turns {
-            let reply = retry::request(self.outfit, &self.turns, settings.request_retries, &self.control).await?;
-            self.usage += reply.usage;
+            let reply = retry::request(self.outfit, &mut self.turns, settings.request_retries, self.control).await?;
             self.control.report(Activity::Used(reply.usage));
-            self.note("agent", &reply.text);
+            for (kind, text) in [(EntryKind::Thinking, &reply.thinking), (EntryKind::Reply, &reply.text)] {
+                if !text.trim().is_empty() {
+                    self.note(Entry::new(kind, text));
+                }
+            }
             match &reply.stop {
                 Stop::Halted(why) => return Err(Fault::new(FailureCode::Session, why)),
                 Stop::OutputLimit => self.ask_for_less()?,
@@ -118,7 +118,7 @@ impl<'a> Session<'a> {
     async fn answer(&mut self, reply: Reply) -> Result<Option<Value>, Fault> {
         let mut outputs = Vec::new();
         for call in &reply.calls {
-            self.note(&format!("call {}", call.tool), &call.arguments);
+            self.note(Entry::of_tool(EntryKind::Call, &call.tool, &call.arguments));
             let output = if call.tool == OUTPUT {
                 match submission::check(&call.arguments, self.outfit.validator.as_deref()) {
                     Ok(result) => return Ok(Some(result)),
@@ -127,7 +127,7 @@ impl<'a> Session<'a> {
             } else {
                 self.call_tool(call).await
             };
-            self.note(if output.is_error { "error" } else { "result" }, &output.text);
+            self.note(output.entry(&call.tool));
             outputs.push(output);
         }
         self.turns.push(Turn::Agent(reply, outputs));
@@ -156,16 +156,16 @@ impl<'a> Session<'a> {
     }
 
     fn say(&mut self, text: &str) {
-        self.note("ultra", text);
+        self.note(Entry::new(EntryKind::Reminder, text));
         self.turns.push(Turn::User(text.to_owned()));
     }
 
-    /// Keeps the end of the transcript, for the failure record.
-    fn note(&mut self, speaker: &str, text: &str) {
-        if !text.trim().is_empty() {
-            self.tail += &keys::redact(format!("{speaker}: {text}\n"));
-            let start = self.tail.char_indices().nth_back(TAIL_CHARACTERS - 1).map_or(0, |(at, _)| at);
-            self.tail = self.tail.split_off(start);
-        }
+    /// Adds to the transcript, and keeps its end for the failure record.
+    fn note(&mut self, entry: Entry) {
+        let tool = entry.tool.as_ref().map(|tool| format!(" {tool}")).unwrap_or_default();
+        self.tail += &keys::redact(format!("{}{tool}: {}\n", entry.kind, entry.text));
+        let start = self.tail.char_indices().nth_back(TAIL_CHARACTERS - 1).map_or(0, |(at, _)| at);
+        self.tail = self.tail.split_off(start);
+        self.control.record(entry);
     }
 }

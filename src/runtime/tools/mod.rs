@@ -24,6 +24,7 @@ use tokio::task::JoinSet;
 
 use self::processes::Processes;
 use super::keys;
+use super::store::{self, Entry, EntryKind};
 use crate::text::words::clip;
 
 static TOOLS: [&Tool; 7] = [&read::TOOL, &grep::TOOL, &find::TOOL, &ls::TOOL, &bash::TOOL, &edit::TOOL, &write::TOOL];
@@ -113,6 +114,15 @@ fn parameters<A: JsonSchema>() -> Value {
 }
 
 impl ToolOutput {
+    /// As a transcript has it.
+    pub fn entry(&self, tool: &str) -> Entry {
+        let kind = if self.is_error { EntryKind::Error } else { EntryKind::Result };
+        Entry {
+            image_hash: self.image.as_ref().map(|it| store::hash(&it.base64)),
+            ..Entry::of_tool(kind, tool, &self.text)
+        }
+    }
+
     pub fn error(text: String) -> Self {
         Self { text, image: None, is_error: true }
     }

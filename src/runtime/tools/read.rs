@@ -90,5 +90,8 @@ fn image_type(path: &Path) -> Result<Option<&'static str>> {
 fn image(path: &Path, media_type: &'static str) -> Result<ToolOutput> {
     ensure!(fs::metadata(path)?.len() <= MAX_IMAGE_BYTES, "the image is larger than the limit of 3.75 MB");
     let image = Image { media_type, base64: BASE64_STANDARD.encode(fs::read(path)?) };
-    Ok(ToolOutput { image: Some(image), ..format!("The image {}.", path.display()).into() })
+    Ok(ToolOutput {
+        image: Some(image),
+        ..format!("The image {}.", path.file_name().unwrap_or_default().display()).into()
+    })
 }

@@ -159,6 +159,36 @@ impl Test {
         self.run_with(&[])
     }
 
+    /// `ultra resume last` with these words, printing JSON.
+    pub fn resume(&self, words: &[&str]) -> Ran {
+        self.ultra(&[&["resume", "last", "--format", "json"], words].concat())
+    }
+
+    /// Starts a run of spec.json, and waits until this agent has sent its first request.
+    pub fn run_until(&self, agent: &str, words: &[&str]) -> Child {
+        let child = self.start_run(&[&["spec.json"], words].concat());
+        wait_for(agent, || !self.requests(agent).is_empty());
+        child
+    }
+
+    /// Lets the replies go that were held `until` this name.
+    pub fn release(&self, name: &str) {
+        self.server.release(name);
+    }
+
+    /// The folders of the stored runs, the oldest first.
+    pub fn run_folders(&self) -> Vec<PathBuf> {
+        let mut folders: Vec<_> =
+            fs::read_dir(self.path("../ultra/runs")).unwrap().map(|it| it.unwrap().path()).collect();
+        folders.sort();
+        folders
+    }
+
+    /// The agents in the order of their requests, since the last call.
+    pub fn take_asked(&self) -> Vec<String> {
+        self.server.log().requests.drain(..).map(|request| request.agent).collect()
+    }
+
     pub fn requests(&self, agent: &str) -> Vec<Request> {
         self.server.log().requests.iter().filter(|request| request.agent == agent).cloned().collect()
     }

@@ -30,7 +30,7 @@ pub struct Reply {
     pub status: u16,
     pub headers: String,
     pub body: String,
-    /// The reply is held until this agent has sent a request.
+    /// The reply is held until this agent has sent a request, or this name is released.
     pub until: Option<String>,
     pub delay: Duration,
     pub ending: Ending,
@@ -93,6 +93,7 @@ pub struct Log {
     pub turns: HashMap<String, usize>,
     in_flight: usize,
     pub peak: usize,
+    pub is_off: bool,
 }
 
 pub struct Server {
@@ -119,6 +120,11 @@ impl Server {
             }
         });
         server
+    }
+
+    pub fn release(&self, name: &str) {
+        self.log().turns.insert(name.to_owned(), 0);
+        self.shared.changed.notify_all();
     }
 
     pub fn log(&self) -> MutexGuard<'_, Log> {
@@ -150,8 +156,10 @@ impl Shared {
         let request =
             Request { agent: agent.to_owned(), turn: *turns, head, body, arrived: Instant::now(), answered: None };
         *turns += 1;
-        let (reply, place) = ((self.script)(&request), log.requests.len());
-        log.requests.push(request);
+        let (reply, arrived) = ((self.script)(&request), request.arrived);
+        if !log.is_off {
+            log.requests.push(request);
+        }
         log.in_flight += 1;
         log.peak = log.peak.max(log.in_flight);
         self.changed.notify_all();
@@ -161,7 +169,12 @@ impl Shared {
         thread::sleep(reply.delay);
         let mut log = self.log.lock().unwrap();
         log.in_flight -= 1;
-        log.requests[place].answered = Some(Instant::now());
+        log.requests
+            .iter_mut()
+            .rev()
+            .filter(|it| it.arrived == arrived)
+            .take(1)
+            .for_each(|it| it.answered = Some(Instant::now()));
         reply
     }
 }

@@ -5,13 +5,16 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use console::{Style, measure_text_width, truncate_str};
+use indexmap::IndexMap;
 
-use crate::engine::{AgentId, News};
+use crate::engine::{AgentId, News, Origin};
 use crate::interface::view::figures;
 use crate::interface::view::terminal::one_line;
 use crate::plan::{PhaseId, Plan};
-use crate::runtime::agent::Activity;
+use crate::runtime::runner::{Activity, Notice};
+use crate::text::words;
 
+const MAX_REASONS: usize = 10;
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 
 pub(super) struct Board {
@@ -20,6 +23,9 @@ pub(super) struct Board {
     /// The phases that have items and haven't ended.
     open: BTreeMap<PhaseId, Tally>,
     running: BTreeMap<AgentId, Row>,
+    /// The steps for which an earlier outcome didn't serve, by the reason.
+    reruns: IndexMap<String, Vec<AgentId>>,
+    pub is_hidden: bool,
 }
 
 #[derive(Default)]
@@ -28,6 +34,9 @@ struct Tally {
     more_to_come: bool,
     ok: usize,
     dropped: usize,
+    stored: usize,
+    reused: usize,
+    left_out: usize,
     tokens: u64,
     started: Option<Instant>,
 }
@@ -41,29 +50,65 @@ struct Row {
 impl Board {
     pub fn new(plan: Arc<Plan>) -> Self {
         let name_width = plan.phases.iter().map(|phase| phase.id.len()).max().unwrap_or(0).min(24);
-        Self { plan, name_width, open: BTreeMap::new(), running: BTreeMap::new() }
+        Self {
+            plan,
+            name_width,
+            open: BTreeMap::new(),
+            running: BTreeMap::new(),
+            reruns: IndexMap::new(),
+            is_hidden: false,
+        }
     }
 
     /// Gives the line that a log would have for this.
-    pub fn news(&mut self, news: News) -> Option<String> {
-        match news {
-            News::Items { phase, count, more_to_come } => {
-                let tally = self.open.entry(phase).or_default();
-                (tally.items, tally.more_to_come) = (count, more_to_come);
-                None
-            }
-            News::StepStarted { agent, summary } => {
+    pub fn notice(&mut self, notice: &Notice) -> Option<String> {
+        match notice {
+            Notice::News(news) => self.news(news),
+            Notice::Started { agent, summary, why } => {
                 self.open.entry(agent.phase).or_default().started.get_or_insert_with(Instant::now);
-                let row = Row { summary: one_line(&summary), doing: String::new(), started: Instant::now() };
-                self.running.insert(agent, row);
+                self.running
+                    .insert(*agent, Row { summary: one_line(summary), doing: String::new(), started: Instant::now() });
+                why.iter().for_each(|why| self.reruns.entry(one_line(why)).or_default().push(*agent));
                 None
             }
-            News::StepEnded { agent, failure } => {
-                let (row, tally) = (self.running.remove(&agent)?, self.open.get_mut(&agent.phase)?);
+            Notice::Activity(agent, Activity::Used(usage)) => {
+                let tally = self.open.get_mut(&agent.phase)?;
+                tally.tokens = tally.tokens.saturating_add(usage.total());
+                None
+            }
+            Notice::Activity(agent, activity) => {
+                let row = self.running.get_mut(agent)?;
+                row.doing = one_line(&activity.to_string());
+                let is_worth_a_line = matches!(activity, Activity::Retrying { .. } | Activity::Steered(_));
+                is_worth_a_line.then(|| format!("  {} {}", agent.name(&self.plan), row.doing))
+            }
+            Notice::Warning(message) => {
+                Some(format!("{} {}", paint("warning:", Style::new().yellow().bold()), one_line(message)))
+            }
+        }
+    }
+
+    fn news(&mut self, news: &News) -> Option<String> {
+        match *news {
+            News::Items { phase, count, left_out, more_to_come } => {
+                let tally = self.open.entry(phase).or_default();
+                (tally.items, tally.left_out, tally.more_to_come) = (count, left_out, more_to_come);
+                None
+            }
+            News::StepEnded { agent, ref failure, origin, .. } => {
+                let tally = self.open.get_mut(&agent.phase)?;
                 *(if failure.is_some() { &mut tally.dropped } else { &mut tally.ok }) += 1;
-                let end = failure.map_or_else(|| "done".to_owned(), |failure| format!("dropped[{}]", failure.code));
-                let time = figures::time(row.started.elapsed());
-                Some(format!("  {} {end} in {time}: {}", agent.name(&self.plan), row.summary))
+                tally.stored += usize::from(origin == Origin::Stored);
+                tally.reused += usize::from(origin == Origin::Reused);
+                let row = self.running.remove(&agent)?;
+                let end =
+                    failure.as_ref().map_or_else(|| "done".to_owned(), |failure| format!("dropped[{}]", failure.code));
+                Some(format!(
+                    "  {} {end} in {}: {}",
+                    agent.name(&self.plan),
+                    figures::time(row.started.elapsed()),
+                    row.summary
+                ))
             }
             News::PhaseEnded(phase) => Some(match self.open.remove(&phase) {
                 Some(tally) if tally.dropped > 0 => self.phase_line(paint('!', Style::new().yellow()), phase, &tally),
@@ -76,35 +121,22 @@ impl Board {
         }
     }
 
-    pub fn activity(&mut self, agent: AgentId, activity: Activity) -> Option<String> {
-        let is_worth_a_line = matches!(activity, Activity::Retrying { .. });
-        let row = self.running.get_mut(&agent)?;
-        row.doing = match activity {
-            Activity::Used(usage) => {
-                let tally = self.open.get_mut(&agent.phase)?;
-                tally.tokens = tally.tokens.saturating_add(usage.total());
-                return None;
-            }
-            Activity::Asking => "asking".to_owned(),
-            Activity::Thinking => "thinking".to_owned(),
-            Activity::Writing => "writing".to_owned(),
-            Activity::Held => "waiting for its turn".to_owned(),
-            Activity::Calling(call) => one_line(&call),
-            Activity::Retrying { after, cause } => {
-                format!("retrying in {}: {}", figures::time(after), one_line(&cause))
-            }
-        };
-        is_worth_a_line.then(|| format!("  {} {}", agent.name(&self.plan), row.doing))
-    }
-
-    /// The lines of the phases that an abort cut off.
-    pub fn unfinished(&self) -> Vec<String> {
-        self.open.iter().map(|(&phase, tally)| self.phase_line(paint('✗', Style::new().red()), phase, tally)).collect()
+    /// The phases that an abort cut off, and why steps ran again.
+    pub fn closing_lines(&self) -> Vec<String> {
+        let cut_off =
+            self.open.iter().map(|(&phase, tally)| self.phase_line(paint('✗', Style::new().red()), phase, tally));
+        let reruns = self.reruns.iter().take(MAX_REASONS).map(|(why, agents)| {
+            let names: Vec<String> = agents.iter().map(|agent| agent.name(&self.plan)).collect();
+            format!("Ran {}: {why}", words::list(names.iter().map(String::as_str), "and"))
+        });
+        let more =
+            (self.reruns.len() > MAX_REASONS).then(|| "`ultra show RUN --steps` has the other reasons.".to_owned());
+        cut_off.chain(reruns).chain(more).collect()
     }
 
     /// Fits a window of this size, since a line that wraps or scrolls away can't be redrawn.
     pub fn draw(&self, rows: usize, columns: usize) -> String {
-        let room = rows.saturating_sub(2).max(1);
+        let room = if self.is_hidden { 0 } else { rows.saturating_sub(2).max(1) };
         // Each phase gets its share of the rows, so that a wide fan-out doesn't hide the phases after it.
         let share = (room / self.open.len().max(1)).saturating_sub(1);
         let mut lines = Vec::new();
@@ -125,10 +157,17 @@ impl Board {
     fn phase_line(&self, mark: String, phase: PhaseId, tally: &Tally) -> String {
         let name = paint(format!("{:1$}", self.plan[phase].id, self.name_width), Style::new().bold());
         let more = if tally.more_to_come { "+" } else { "" };
-        let dropped = if tally.dropped > 0 { format!(", {} dropped", tally.dropped) } else { String::new() };
+        let notes = [
+            (tally.dropped, "dropped"),
+            (tally.stored, "from before"),
+            (tally.reused, "reused"),
+            (tally.left_out, "left out by --limit"),
+        ];
+        let notes: String =
+            notes.iter().filter(|note| note.0 > 0).map(|(count, what)| format!(", {count} {what}")).collect();
         let time = figures::time(tally.started.map(|started| started.elapsed()).unwrap_or_default());
         let cost = paint(format!("{} tokens  {time}", figures::tokens(tally.tokens)), Style::new().dim());
-        format!("{mark} {name}  {}/{}{more} done{dropped}  {cost}", tally.ok, tally.items)
+        format!("{mark} {name}  {}/{}{more} done{notes}  {cost}", tally.ok, tally.items)
     }
 }
 

@@ -8,25 +8,26 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use console::Term;
-use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 
 pub use preparation::preparation;
 
 use self::board::Board;
 use super::terminal;
-use crate::engine::{AgentId, News};
+use crate::engine::News;
 use crate::plan::Plan;
-use crate::runtime::agent::Activity;
-use crate::runtime::runner::Observer;
+use crate::runtime::runner::Notice;
 
 pub struct Progress {
     board: Arc<Mutex<Board>>,
-    /// Redraws the board. In a pipe it is hidden.
-    live: ProgressBar,
+    /// Redraws the board, on a terminal.
+    live: Option<ProgressBar>,
+    /// While something else has the screen: the lines to print afterwards.
+    held: Mutex<Option<Vec<String>>>,
 }
 
 impl Progress {
-    pub fn new(plan: Arc<Plan>) -> Self {
+    pub fn new(plan: Arc<Plan>, may_be_live: bool) -> Self {
         let board = Arc::new(Mutex::new(Board::new(plan)));
         let drawn = board.clone();
         let draw = move |_: &ProgressState, out: &mut dyn Write| {
@@ -34,43 +35,56 @@ impl Progress {
             let _ = out.write_str(&lock(&drawn).draw(usize::from(rows), usize::from(columns)));
         };
         let style = ProgressStyle::with_template("{board}").expect("the template is valid").with_key("board", draw);
-        let live = ProgressBar::new_spinner().with_style(style);
-        if !live.is_hidden() {
-            live.enable_steady_tick(Duration::from_millis(100));
+        let live = Some(ProgressBar::new_spinner().with_style(style)).filter(|live| may_be_live && !live.is_hidden());
+        Self { board, live, held: Mutex::default() }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.live.is_some()
+    }
+
+    /// The board's lock is let go before printing, since that redraws it.
+    pub fn notice(&self, notice: &Notice) {
+        let Some(line) = lock(&self.board).notice(notice) else { return };
+        let Some(live) = &self.live else { return print(&line) };
+        // The board shows single steps while they run, and only whole phases and warnings stay on the screen.
+        if matches!(notice, Notice::News(News::PhaseEnded(_)) | Notice::Warning(_)) {
+            match &mut *lock(&self.held) {
+                Some(held) => held.push(line),
+                None => live.suspend(|| print(&line)),
+            }
         }
-        Self { board, live }
+    }
+
+    /// Nothing else may print between this and [`Self::finish`].
+    pub fn start(&self) {
+        self.live.iter().for_each(|live| live.enable_steady_tick(Duration::from_millis(100)));
+    }
+
+    pub fn hidden_during<T>(&self, work: impl FnOnce() -> T) -> T {
+        let Some(live) = &self.live else { return work() };
+        *lock(&self.held) = Some(Vec::new());
+        lock(&self.board).is_hidden = true;
+        live.force_draw();
+        live.set_draw_target(ProgressDrawTarget::hidden());
+        let done = work();
+        lock(&self.board).is_hidden = false;
+        live.set_draw_target(ProgressDrawTarget::stderr());
+        lock(&self.held).take().into_iter().flatten().for_each(|line| live.suspend(|| print(&line)));
+        done
     }
 
     pub fn finish(&self) {
-        self.live.finish_and_clear();
-        let lines = lock(&self.board).unfinished();
-        lines.iter().for_each(|line| terminal::tell_styled(&format!("{line}\n")));
-    }
-
-    /// The board's lock must be free, since printing redraws it.
-    fn print(&self, line: Option<String>) {
-        match line {
-            Some(line) if self.live.is_hidden() => terminal::tell_styled(&(line + "\n")),
-            Some(line) => self.live.println(line),
-            None => {}
-        }
+        self.live.iter().for_each(ProgressBar::finish_and_clear);
+        let lines = lock(&self.board).closing_lines();
+        lines.iter().for_each(|line| print(line));
     }
 }
 
-impl Observer for Progress {
-    fn news(&self, news: News) {
-        // The board shows single steps while they run, and only whole phases stay on the screen.
-        let is_kept = self.live.is_hidden() || matches!(news, News::PhaseEnded(_));
-        let line = lock(&self.board).news(news);
-        self.print(line.filter(|_| is_kept));
-    }
-
-    fn activity(&self, agent: AgentId, activity: Activity) {
-        let line = lock(&self.board).activity(agent, activity);
-        self.print(line.filter(|_| self.live.is_hidden()));
-    }
+fn print(line: &str) {
+    terminal::tell_styled(&format!("{line}\n"));
 }
 
-fn lock(board: &Mutex<Board>) -> MutexGuard<'_, Board> {
-    board.lock().expect("nothing panics with the lock")
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("nothing panics with the lock")
 }

@@ -139,15 +139,15 @@ impl Remote {
         // rig repairs broken arguments, so the text that the model really wrote is collected here.
         let mut fragments: HashMap<usize, String> = HashMap::new();
         let mut written: Vec<(ToolCall, String)> = Vec::new();
-        let (mut bytes, mut shown) = (0, Activity::Asking);
+        let (mut bytes, mut shown, mut thinking) = (0, Activity::Asking, String::new());
         while let Some(item) = stream.next().await {
             let Item::Event(event) = item? else { continue };
-            let (activity, length) = match event {
-                StreamEvent::Reasoning { text, .. } => (Activity::Thinking, text.len()),
-                StreamEvent::Text { text, .. } => (Activity::Writing, text.len()),
+            let (activity, text) = match event {
+                StreamEvent::Reasoning { text, .. } => (Activity::Thinking, text),
+                StreamEvent::Text { text, .. } => (Activity::Writing, text),
                 StreamEvent::Arguments { part, json } => {
                     fragments.entry(part.index()).or_default().push_str(&json);
-                    (Activity::Writing, json.len())
+                    (Activity::Writing, json)
                 }
                 StreamEvent::End { part, content: AssistantContent::ToolCall(call) } => {
                     written.extend(fragments.remove(&part.index()).map(|text| (call, text)));
@@ -159,13 +159,15 @@ impl Remote {
                 control.report(activity.clone());
                 shown = activity;
             }
-            bytes += length;
+            control.draft(&text);
+            thinking += if shown == Activity::Thinking { &text } else { "" };
+            bytes += text.len();
             if bytes > MAX_REPLY_BYTES {
                 let message = format!("the reply is larger than the limit of {} MiB", MAX_REPLY_BYTES >> 20);
                 return Ok(Err(RequestError::new(ErrorKind::Final, message)));
             }
         }
-        Ok(self.read(&stream.finish().await?, written, strict))
+        Ok(self.read(&stream.finish().await?, written, strict).map(|reply| Reply { thinking, ..reply }))
     }
 
     fn read(
@@ -187,6 +189,7 @@ impl Remote {
         let usage = &response.usage;
         Ok(Reply {
             text: response.text(),
+            thinking: String::new(),
             calls: response.tool_calls().map(call).collect(),
             stop: self.stop(response)?,
             usage: Usage {

@@ -1,7 +1,11 @@
 //! A run's report for people: strings as Markdown, flat records as a table, and the rest as an outline.
 
+mod page;
+
 use console::{measure_text_width, style};
 use indexmap::IndexSet;
+
+pub use page::markdown;
 
 use super::{markdown, table, terminal};
 use crate::engine::{Aggregate, Status, Value};
@@ -88,19 +92,24 @@ fn cell(value: &Value) -> Option<String> {
     }
 }
 
-/// Gives `None` unless these are flat records that fit. The null of a dropped step is a row of dashes.
+/// Gives `None` unless these are flat records that fit.
 fn table(records: &[Value], width: usize) -> Option<Vec<String>> {
+    let fits = |text: &String| measure_text_width(text) <= width;
+    rows(records, cell)
+        .filter(|rows| rows.iter().flatten().all(fits))
+        .map(table::aligned)
+        .filter(|it| it.iter().all(fits))
+}
+
+/// A header, and a row for each record. The null of a dropped step is a row of dashes.
+fn rows(records: &[Value], cell: impl Fn(&Value) -> Option<String>) -> Option<Vec<Vec<String>>> {
     let mut columns: IndexSet<&str> = IndexSet::new();
     for record in records.iter().filter(|record| *record.bare() != Value::Null) {
         let Value::Object(fields) = record.bare() else { return None };
         columns.extend(fields.iter().map(|(key, _)| &**key));
     }
-    if !(1..=MAX_COLUMNS).contains(&columns.len()) {
-        return None;
-    }
-    let header = columns.iter().map(|name| terminal::one_line(name)).collect();
-    let row = |record: &Value| columns.iter().map(|it| record.peek(it).map_or(Some("-".into()), cell)).collect();
-    let rows: Vec<Vec<String>> = [Some(header)].into_iter().chain(records.iter().map(row)).collect::<Option<_>>()?;
-    let fits = |text: &String| measure_text_width(text) <= width;
-    rows.iter().flatten().all(fits).then(|| table::aligned(rows)).filter(|lines| lines.iter().all(fits))
+    let header =
+        (1..=MAX_COLUMNS).contains(&columns.len()).then(|| columns.iter().map(|it| terminal::one_line(it)).collect());
+    let row = |record: &Value| columns.iter().map(|it| record.peek(it).map_or(Some("-".into()), &cell)).collect();
+    [header].into_iter().chain(records.iter().map(row)).collect()
 }

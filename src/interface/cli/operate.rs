@@ -1,0 +1,101 @@
+//! `ultra watch`, `ultra steer` and `ultra abort`: a run, from another process.
+
+use std::io::{self, IsTerminal};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Result, ensure};
+use clap::Args;
+
+use super::Exit;
+use crate::interface::view::terminal;
+use crate::interface::watch;
+use crate::runtime::store::{Journal, Order, Overview, RunFolder};
+use crate::runtime::{Folders, runner};
+
+#[derive(Args)]
+pub(super) struct Watch {
+    /// A run's id, the start of one, or `last`
+    #[arg(default_value = "last")]
+    run: String,
+}
+
+#[derive(Args)]
+pub(super) struct Steer {
+    /// A run's id, the start of one, or `last`
+    run: String,
+    /// A running agent, such as verify#3
+    agent: String,
+    /// What to tell it. Several words are joined by spaces
+    #[arg(required = true, allow_hyphen_values = true)]
+    text: Vec<String>,
+}
+
+#[derive(Args)]
+pub(super) struct Abort {
+    /// A run's id, the start of one, or `last`
+    run: String,
+    /// A running agent, such as verify#3. Without it, the whole run is aborted
+    agent: Option<String>,
+}
+
+impl Watch {
+    pub fn execute(self) -> Result<Exit> {
+        let journal = open(&self.run)?;
+        let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
+        ensure!(
+            has_terminal,
+            "`ultra watch` needs a terminal; in a script, use `ultra show` or `ultra run --format events`"
+        );
+        let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        tokio.block_on(async {
+            let (interruption, must_leave) = (runner::interruption()?, Arc::new(AtomicBool::new(false)));
+            let told = must_leave.clone();
+            tokio::spawn(async move { told.store(!interruption.await.is_empty(), Ordering::Relaxed) });
+            tokio::task::spawn_blocking(move || watch::show(journal, io::stdout(), &must_leave)).await?
+        })?;
+        Ok(Exit::Success)
+    }
+}
+
+impl Steer {
+    pub fn execute(self) -> Result<Exit> {
+        let text = self.text.join(" ");
+        ensure!(!text.trim().is_empty(), "the text is blank");
+        let journal = open(&self.run)?;
+        let agent = full_name(&journal, &self.agent)?;
+        journal.send(&Order::Steer { agent: agent.clone(), text })?;
+        terminal::tell(&format!("`{agent}` gets this with its next request."));
+        Ok(Exit::Success)
+    }
+}
+
+impl Abort {
+    pub fn execute(self) -> Result<Exit> {
+        let journal = open(&self.run)?;
+        let agent = self.agent.map(|name| full_name(&journal, &name)).transpose()?;
+        journal.send(&agent.clone().map_or(Order::AbortRun, Order::AbortAgent))?;
+        terminal::tell(&format!(
+            "Aborted {}.",
+            agent.map_or(format!("run {}", journal.folder.id), |it| format!("`{it}`"))
+        ));
+        Ok(Exit::Success)
+    }
+}
+
+fn open(name: &str) -> Result<Journal> {
+    Journal::open(RunFolder::find(&Folders::here()?, name)?)
+}
+
+/// A name with an index is left to the driver, since an agent that has just started may not be in the journal yet.
+fn full_name(journal: &Journal, name: &str) -> Result<String> {
+    if name.contains('#') {
+        return Ok(name.to_owned());
+    }
+    let overview = Overview::read(journal)?;
+    if let Some(phase) = overview.phases.iter().find(|phase| phase.name == name && phase.items.is_none_or(|it| it == 1))
+    {
+        return Ok(format!("{}#0", phase.name));
+    }
+    overview.find(name).map(|attempt| overview.name(attempt))
+}

@@ -1,0 +1,105 @@
+//! The options that `run` and `resume` share. One that is given replaces the stored one.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use url::Url;
+
+use crate::runtime::Folders;
+use crate::runtime::store::{RunFolder, RunOptions};
+
+#[derive(Args)]
+pub(super) struct Flags {
+    /// How to print the result [default: human]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// The model of each step that names none
+    #[arg(long, value_name = "PROVIDER/MODEL")]
+    pub model: Option<String>,
+    /// The Chat Completions server of `compat/` models, such as http://localhost:8080/v1
+    #[arg(long, value_name = "URL")]
+    pub base_url: Option<String>,
+    /// The most agents that run at once [default: 8]
+    #[arg(long, value_name = "N")]
+    concurrency: Option<NonZeroUsize>,
+    /// Run the phases one after another
+    #[arg(long)]
+    sequential: bool,
+    /// Keep only the first N items of each fan-out
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    limit: Option<NonZeroUsize>,
+    /// Start no request once the run has used this many tokens, input and output together
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_tokens: Option<NonZeroU64>,
+    /// Start no request once the run has cost this many US dollars
+    #[arg(long, value_name = "USD", value_parser = dollars, help_heading = "Limits")]
+    max_cost: Option<f64>,
+    /// Drop a step that runs for longer, such as 90s, 10m or 2h
+    #[arg(long, value_name = "TIME", value_parser = duration, help_heading = "Limits")]
+    step_timeout: Option<Duration>,
+    /// Take this run's result for each step that would be asked the same
+    #[arg(long, value_name = "RUN", help_heading = "Reuse")]
+    reuse: Option<String>,
+    /// Reuse this phase's steps even if they write, or called bash. It may be given several times
+    #[arg(long, value_name = "PHASE", value_delimiter = ',', help_heading = "Reuse")]
+    trust: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub(super) enum Format {
+    /// The report, for people
+    #[default]
+    Human,
+    /// The full aggregate
+    Json,
+    /// At most 50 KB of JSON, for a model's context
+    Envelope,
+    /// JSON Lines as things happen, for front ends
+    Events,
+}
+
+impl Format {
+    pub fn of(options: &RunOptions) -> Self {
+        options.format.as_ref().and_then(|name| Self::from_str(name, false).ok()).unwrap_or_default()
+    }
+}
+
+impl Flags {
+    pub fn over(&self, stored: RunOptions, folders: &Folders) -> Result<RunOptions> {
+        let reuse = self.reuse.as_ref().map(|name| RunFolder::find(folders, name)).transpose()?;
+        Ok(RunOptions {
+            session_model: self.model.clone().unwrap_or(stored.session_model),
+            base_url: self.base_url.clone().map_or(stored.base_url, |url| may_be_stored(&url).then_some(url)),
+            format: self.format.and_then(|it| Some(it.to_possible_value()?.get_name().to_owned())).or(stored.format),
+            concurrency: self.concurrency.map(NonZeroUsize::get).or(stored.concurrency),
+            sequential: self.sequential || stored.sequential,
+            limit: self.limit.map(NonZeroUsize::get).or(stored.limit),
+            max_tokens: self.max_tokens.map(NonZeroU64::get).or(stored.max_tokens),
+            max_cost: self.max_cost.or(stored.max_cost),
+            step_timeout: self.step_timeout.or(stored.step_timeout),
+            reuse: reuse.map(|run| run.id).or(stored.reuse),
+            trust: if self.trust.is_empty() { stored.trust } else { self.trust.clone() },
+            ..stored
+        })
+    }
+}
+
+/// A key may stand in a URL's user, password or query.
+fn may_be_stored(url: &str) -> bool {
+    Url::parse(url).is_ok_and(|url| url.username().is_empty() && url.password().is_none() && url.query().is_none())
+}
+
+pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
+    let seconds = |(unit, seconds): (char, f64)| Some(text.strip_suffix(unit)?.parse::<f64>().ok()? * seconds);
+    let seconds = [('s', 1.0), ('m', 60.0), ('h', 3600.0), ('d', 86_400.0)].into_iter().find_map(seconds);
+    seconds
+        .and_then(|it| Duration::try_from_secs_f64(it).ok())
+        .ok_or("expected a number and `s`, `m`, `h` or `d`, such as 10m")
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    let amount = text.strip_prefix('$').unwrap_or(text).parse().ok();
+    amount.filter(|it: &f64| it.is_finite() && *it > 0.0).ok_or("expected an amount above zero, such as 2.50")
+}

@@ -1,0 +1,44 @@
+//! `ultra resume`
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+
+use super::launch::{Launch, Start};
+use super::options::Flags;
+use super::{Exit, settings_in};
+use crate::runtime::Folders;
+use crate::runtime::runner::Archive;
+use crate::runtime::store::RunFolder;
+
+#[derive(Args)]
+pub(super) struct Resume {
+    /// A run's id, the start of one, or `last`
+    run: String,
+    /// Run the dropped steps again, and then each later step whose prompt that changes
+    #[arg(long)]
+    retry_dropped: bool,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+impl Resume {
+    pub fn execute(self) -> Result<Exit> {
+        let here = Folders::here()?;
+        let folder = RunFolder::find(&here, &self.run)?;
+        let id = &folder.id;
+        let lock =
+            folder.lock()?.with_context(|| format!("another process still drives run {id}; try `ultra watch {id}`"))?;
+        let archive = Archive::open(folder)?;
+        archive.journal.verify()?;
+        let job = archive.journal.job()?;
+        ensure!(
+            job.working.is_dir() || job.plan.phases.iter().all(|phase| phase.step.tools.is_empty()),
+            "the run's tools work in {}, and that folder is gone",
+            job.working.display(),
+        );
+        let folders = here.moved_to(job.working.clone());
+        let settings = settings_in(&folders)?;
+        let launch = Launch::new(job, archive.overview.options.clone(), &self.flags, folders, settings)?;
+        launch.execute(Start::Again { archive: Box::new(archive), lock, retry_dropped: self.retry_dropped })
+    }
+}

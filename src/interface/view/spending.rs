@@ -1,0 +1,78 @@
+//! Usage and cost, for each step, phase and model.
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use super::terminal::one_line;
+use super::{figures, table};
+use crate::engine::{Aggregate, Spending, Usage};
+use crate::runtime::store::{Attempt, Overview, StepState};
+
+const COLUMNS: [&str; 5] = ["input", "cache read", "cache write", "output", "cost"];
+
+pub fn by_phase_and_model(aggregate: &Aggregate) -> String {
+    let by = |title: &str, name_of: fn(&Spending) -> &str| {
+        let mut groups: IndexMap<&str, Vec<&Spending>> = IndexMap::new();
+        aggregate.spending.iter().for_each(|it| groups.entry(name_of(it)).or_default().push(it));
+        let header = [title].into_iter().chain(COLUMNS).map(str::to_owned).collect();
+        let row = |(name, all): (&str, Vec<&Spending>)| {
+            [one_line(name)].into_iter().chain(amounts(Spending::total(all))).collect()
+        };
+        format!("\n{}\n", table::aligned([header].into_iter().chain(groups.into_iter().map(row)).collect()).join("\n"))
+    };
+    if aggregate.spending.is_empty() {
+        String::new()
+    } else {
+        by("phase", |it| &it.phase) + &by("model", |it| &it.model)
+    }
+}
+
+pub fn by_step(overview: &Overview) -> String {
+    let mut rows: Vec<Vec<String>> = Vec::new();
+    for cells in overview.all_steps().map(|attempt| cells(overview, attempt)) {
+        if rows.is_empty() {
+            rows.push(cells.keys().map(|&name| name.to_owned()).collect());
+        }
+        rows.push(cells.values().map(|cell| one_line(cell)).collect());
+    }
+    table::aligned(rows).iter().map(|line| format!("{line}\n")).collect()
+}
+
+/// A step's row, by column.
+pub fn cells(overview: &Overview, attempt: &Attempt) -> IndexMap<&'static str, String> {
+    let head = [
+        ("agent", overview.name(attempt)),
+        ("state", attempt.to_string()),
+        ("time", figures::time_of(overview, attempt)),
+    ];
+    let tail = [("summary", attempt.summary.clone()), ("ran again because", attempt.why.clone().unwrap_or_default())];
+    head.into_iter().chain(COLUMNS.into_iter().zip(amounts(overview.spent_on(attempt)))).chain(tail).collect()
+}
+
+pub fn record(overview: &Overview, attempt: &Attempt) -> Value {
+    let (state, code) = match attempt.state {
+        StepState::Running => ("running", None),
+        StepState::Done => ("done", None),
+        StepState::Dropped(code) => ("dropped", Some(code)),
+        StepState::CutOff => ("cutOff", None),
+    };
+    let ((usage, cost), original) = (overview.spent_on(attempt), &overview.attempts[attempt.original]);
+    json!({
+        "agent": overview.name(attempt),
+        "summary": attempt.summary,
+        "state": state,
+        "code": code,
+        "reused": attempt.is_reused,
+        "why": attempt.why,
+        "model": overview.definition(attempt).route.model,
+        "started": figures::timestamp(original.started),
+        "ended": original.ended.map(figures::timestamp),
+        "usage": usage,
+        "cost": cost,
+    })
+}
+
+fn amounts((usage, cost): (Usage, Option<f64>)) -> impl Iterator<Item = String> {
+    let tokens = [usage.input_tokens, usage.cache_read_tokens, usage.cache_write_tokens, usage.output_tokens];
+    tokens.into_iter().map(figures::tokens).chain([figures::cost(cost)])
+}

@@ -1,0 +1,143 @@
+//! One frame. Only the rows in sight are built, and a small window shows the list or the transcript but not both.
+
+use console::measure_text_width;
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::{Style, Stylize};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Paragraph;
+
+use super::view::{Dialog, Row, View};
+use crate::engine::{Spending, Status};
+use crate::interface::view::terminal::one_line;
+use crate::interface::view::{figures, transcript};
+use crate::plan::PhaseId;
+use crate::runtime::store::{Attempt, Overview, StepState};
+
+const LOWEST_FOR_BOTH: u16 = 14;
+const KEYS: &str =
+    "q leave  s steer  x abort  enter transcript  n running  d dropped  tab phase  f follow  X abort run";
+const ZOOMED_KEYS: &str = "q back  s steer  x abort  ↑↓ scroll  g start  G end";
+
+pub(super) fn draw(frame: &mut Frame, view: &mut View) {
+    let [header, body, footer] =
+        Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)]).areas(frame.area());
+    frame.render_widget(totals(view), header);
+    let list_height = match body.height {
+        _ if view.is_zoomed => 0,
+        height @ ..LOWEST_FOR_BOTH => height,
+        height => (height / 2).min(view.rows.len().try_into().unwrap_or(u16::MAX)),
+    };
+    let [list, title, pane] =
+        Layout::vertical([Constraint::Length(list_height), Constraint::Max(1), Constraint::Fill(1)]).areas(body);
+    view.page = usize::from(if view.is_zoomed { pane.height } else { list.height });
+    draw_list(frame, view, list);
+    let heading = view
+        .attempt()
+        .map_or("Select an agent to see its transcript.".to_owned(), |it| transcript::heading(&view.overview, it));
+    frame.render_widget(Paragraph::new(one_line(&heading)).reversed(), title);
+    frame.render_widget(Paragraph::new(view.pane.in_sight(pane.width.into(), pane.height.into())), pane);
+    draw_footer(frame, view, footer);
+}
+
+fn totals(view: &View) -> Line<'static> {
+    let overview = &view.overview;
+    let (usage, cost) = Spending::total(&overview.spending());
+    let time = figures::between(overview.started, (overview.status != Status::Running).then_some(overview.last_active));
+    let colour = match overview.status {
+        Status::Running => Style::new().cyan(),
+        Status::Finished => Style::new().green(),
+        Status::Incomplete => Style::new().yellow(),
+        Status::Aborted | Status::Dead => Style::new().red(),
+    };
+    let rest = format!("  {}  {}  {}", figures::time(time), figures::usage(usage, cost), view.journal.folder.id);
+    Line::from(vec![
+        Span::styled(format!("{} ", overview.status), colour).bold(),
+        one_line(&overview.workflow).bold(),
+        one_line(&rest).dim(),
+    ])
+}
+
+fn draw_list(frame: &mut Frame, view: &mut View, area: Rect) {
+    let height = usize::from(area.height).max(1);
+    view.top = view
+        .top
+        .clamp((view.selected + 1).saturating_sub(height), view.selected)
+        .min(view.rows.len().saturating_sub(height));
+    let line = |(at, &Row { phase, attempt }): (usize, &Row)| {
+        let line = attempt.map_or_else(
+            || phase_row(&view.overview, phase),
+            |id| agent_row(&view.overview, &view.overview.attempts[id]),
+        );
+        let marker = if at == view.selected { "› ".bold() } else { "  ".into() };
+        Line::from_iter([marker].into_iter().chain(line)).style(if at == view.selected {
+            Style::new().bold()
+        } else {
+            Style::new()
+        })
+    };
+    frame.render_widget(
+        Paragraph::new(view.rows.iter().enumerate().skip(view.top).take(height).map(line).collect::<Vec<_>>()),
+        area,
+    );
+}
+
+fn phase_row(overview: &Overview, id: PhaseId) -> Vec<Span<'static>> {
+    let (phase, mut counts) = (&overview.phases[id.0], [0; 3]);
+    for step in overview.steps(id) {
+        match step.state {
+            StepState::Done => counts[0] += 1,
+            StepState::Running => counts[1] += 1,
+            StepState::Dropped(_) | StepState::CutOff => counts[2] += 1,
+        }
+    }
+    let others = [(counts[1], "running"), (counts[2], "dropped")].into_iter().filter(|(count, _)| *count > 0);
+    let state = match phase.items {
+        None => if phase.has_ended { "skipped" } else { "waiting" }.to_owned(),
+        Some(items) => format!(
+            "{}/{items} done{}",
+            counts[0],
+            others.map(|(it, word)| format!(", {it} {word}")).collect::<String>()
+        ),
+    };
+    vec![one_line(&phase.name).bold().underlined(), format!("  {state}").into()]
+}
+
+fn agent_row(overview: &Overview, attempt: &Attempt) -> Vec<Span<'static>> {
+    let mark = match attempt.state {
+        StepState::Running => "●".cyan(),
+        StepState::Done => "✓".green(),
+        StepState::Dropped(_) | StepState::CutOff => "✗".red(),
+    };
+    let state = attempt.doing.clone().unwrap_or_else(|| attempt.to_string());
+    let spent = format!(
+        "{}  {} tokens",
+        figures::time_of(overview, attempt),
+        figures::tokens(overview.spent_on(attempt).0.total())
+    );
+    vec![
+        " ".into(),
+        mark,
+        format!(" #{} {}", attempt.agent.index, one_line(&attempt.summary)).into(),
+        format!("  {spent}  {}", one_line(&state)).dim(),
+    ]
+}
+
+fn draw_footer(frame: &mut Frame, view: &View, area: Rect) {
+    let line = match (&view.dialog, &view.message) {
+        (Some(Dialog::Steer { agent, text }), _) => {
+            let typed = one_line(&format!("Steer {agent}: {text}"));
+            // The end of what is typed stays in sight.
+            let width = u16::try_from(measure_text_width(&typed)).unwrap_or(u16::MAX);
+            let hidden = width.saturating_sub(area.width.saturating_sub(1));
+            frame.set_cursor_position((area.x + width - hidden, area.y));
+            return frame.render_widget(Paragraph::new(typed).scroll((0, hidden)), area);
+        }
+        (Some(Dialog::Abort(agent)), _) => {
+            one_line(&format!("Abort {}? y/n", agent.as_deref().unwrap_or("the run"))).yellow().bold()
+        }
+        (None, Some(message)) => one_line(message).yellow(),
+        (None, None) => if view.is_zoomed { ZOOMED_KEYS } else { KEYS }.dim(),
+    };
+    frame.render_widget(line, area);
+}

@@ -1,0 +1,81 @@
+//! A journal's outcomes, by key. Resuming, reusing and showing a run all answer the engine from here.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+
+use crate::engine::{Aggregate, Assignment, Command, Event, Fault, Identity, Key, Origin, Outcome, Status};
+use crate::runtime::store::{Attempt, Job, Journal, Overview, RunFolder, StepState};
+
+pub struct Archive {
+    pub journal: Journal,
+    pub overview: Overview,
+    /// The last attempt whose outcome stands, or else the last at all.
+    by_key: HashMap<Key, usize>,
+}
+
+impl Archive {
+    pub fn open(folder: RunFolder) -> Result<Self> {
+        let journal = Journal::open(folder)?;
+        let overview = Overview::read(&journal)?;
+        let (standing, others): (Vec<_>, Vec<_>) = overview.attempts.iter().partition(|attempt| attempt.stands);
+        let by_key = others.into_iter().chain(standing).map(|attempt| (attempt.key, attempt.id)).collect();
+        Ok(Self { journal, overview, by_key })
+    }
+
+    pub(super) fn attempt(&self, key: Key) -> Option<&Attempt> {
+        self.by_key.get(&key).map(|&id| &self.overview.attempts[id])
+    }
+
+    /// Within one run only the model can differ for a key, and what was paid for stands even then.
+    /// Otherwise it gives the reason why the step runs again, if it has run before.
+    pub(super) fn standing(&self, assignment: &Assignment) -> Result<&Attempt, Option<String>> {
+        match self.attempt(assignment.key) {
+            Some(attempt) if attempt.stands => Ok(attempt),
+            Some(attempt) => Err(Some(unfinished(attempt))),
+            None => {
+                Err(self.overview.step(assignment.agent).map(|_| "the values in its prompt have changed".to_owned()))
+            }
+        }
+    }
+
+    pub(super) fn outcome(&self, attempt: &Attempt) -> Result<Outcome> {
+        let route = Some(self.overview.definition(attempt).route.clone());
+        let result = self.journal.outcome(attempt)?.map_err(|fault| Fault { route, ..fault });
+        Ok(Outcome { result, usage: self.overview.spent_on(attempt).0 })
+    }
+
+    /// The run's aggregate as far as the journal goes. Nothing runs.
+    pub fn replay(&self, job: &Job) -> Result<Aggregate> {
+        let mut engine = job.engine(&self.overview.options, 1)?;
+        while let Some(command) = engine.poll() {
+            match command {
+                Command::Start(Assignment { agent, key, .. }) => {
+                    let outcome =
+                        self.attempt(key).filter(|it| it.ended.is_some()).map(|it| self.outcome(it)).transpose()?;
+                    engine
+                        .handle(outcome.map_or(Event::Withdrawn(agent), |it| Event::Ended(agent, it, Origin::Stored)));
+                }
+                Command::Finish => break,
+                Command::CancelAll | Command::Forget(_) | Command::Tell(_) => {}
+            }
+        }
+        let (folder, status) = (&self.journal.folder, self.overview.status);
+        let identity = Identity {
+            run_id: folder.id.clone(),
+            full_output_path: folder.output_path().display().to_string(),
+            spending: self.overview.spending(),
+        };
+        let abort_reason = self.overview.abort_reason.clone().filter(|_| status == Status::Aborted);
+        Ok(Aggregate { execution_status: status, abort_reason, ..engine.into_aggregate(identity) })
+    }
+}
+
+pub(super) fn unfinished(attempt: &Attempt) -> String {
+    match attempt.state {
+        StepState::Dropped(code) if attempt.stands || code != crate::engine::FailureCode::Aborted => {
+            format!("it was dropped with `{code}`")
+        }
+        _ => "it didn't finish".to_owned(),
+    }
+}

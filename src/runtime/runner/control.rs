@@ -1,0 +1,159 @@
+//! A running step's line to the run: all that a back end tells it, and all that it may be told.
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use super::{Notice, Run, lock};
+use crate::engine::eval::prompt;
+use crate::engine::{AgentId, FailureCode, Fault, Usage};
+use crate::runtime::keys;
+use crate::runtime::store::{Entry, EntryKind};
+
+/// Of the reply that is coming in, watchers see this much.
+const DRAFT_BYTES: usize = 2000;
+const STEERING_MARK: &str = "[Steering from the operator, who supervises this run]";
+
+pub struct Control {
+    run: Arc<Run>,
+    agent: AgentId,
+    attempt: usize,
+    cancel: CancellationToken,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    entries: usize,
+    usage: Usage,
+    steering: Vec<String>,
+    /// Why this step alone was aborted.
+    abort_reason: Option<String>,
+    doing: String,
+    draft: String,
+}
+
+/// What an agent is doing now.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Activity {
+    Asking,
+    Thinking,
+    Writing,
+    /// A tool's name and its main argument.
+    Calling(String),
+    /// A request failed, and will be sent again.
+    Retrying {
+        after: Duration,
+        cause: String,
+    },
+    /// The provider has asked all steps to wait, or serves one at a time.
+    Held,
+    /// It has got this from the operator.
+    Steered(String),
+    Used(Usage),
+}
+
+impl Control {
+    pub(super) fn new(run: Arc<Run>, agent: AgentId, attempt: usize) -> Self {
+        Self { cancel: run.cancel.child_token(), run, agent, attempt, state: Mutex::default() }
+    }
+
+    /// Call it just before each request. Gives the messages to add to it, or else the reason not to send it.
+    pub fn before_request(&self) -> Result<Vec<String>, Fault> {
+        self.run.budget.admit().map_err(|reason| Fault::new(FailureCode::Aborted, reason))?;
+        let mark = |text: String| {
+            let message = format!("{STEERING_MARK}\n{}", prompt::plain(&text));
+            self.report(Activity::Steered(text));
+            self.record_exactly(Entry::new(EntryKind::Steering, message))
+        };
+        let steering = self.unread_steering().into_iter().map(mark).collect();
+        lock(&self.state).draft.clear();
+        self.report(Activity::Asking);
+        Ok(steering)
+    }
+
+    pub fn report(&self, activity: Activity) {
+        let mut state = lock(&self.state);
+        if let Activity::Used(usage) = activity {
+            state.usage += usage;
+            state.draft.clear();
+            self.run.journal.spend(self.attempt, state.usage);
+            self.run.budget.spend(self.agent.phase, &self.run.definitions[self.agent.phase.0].route.model, usage);
+        } else {
+            state.doing = activity.to_string();
+        }
+        self.show(&state);
+        drop(state);
+        self.run.observer.notice(&Notice::Activity(self.agent, activity));
+    }
+
+    /// Adds to the reply that is coming in.
+    pub fn draft(&self, text: &str) {
+        let mut state = lock(&self.state);
+        state.draft += text;
+        let start = state.draft.ceil_char_boundary(state.draft.len().saturating_sub(DRAFT_BYTES));
+        state.draft.drain(..start);
+        self.show(&state);
+    }
+
+    /// Adds to the transcript, with keys hidden.
+    pub fn record(&self, entry: Entry) {
+        self.record_exactly(Entry { text: keys::redact(entry.text), ..entry });
+    }
+
+    /// Ends with the fault that the step should end with.
+    pub async fn aborted(&self) -> Fault {
+        self.cancel.cancelled().await;
+        Fault::new(FailureCode::Aborted, self.abort_reason().unwrap_or_else(|| "the run was aborted".to_owned()))
+    }
+
+    /// Gives the text back.
+    pub(super) fn record_exactly(&self, entry: Entry) -> String {
+        let mut state = lock(&self.state);
+        self.run.journal.record(self.attempt, state.entries, &entry);
+        state.entries += 1;
+        entry.text
+    }
+
+    pub(super) fn steer(&self, text: &str) {
+        lock(&self.state).steering.push(keys::redact(text.to_owned()));
+    }
+
+    pub(super) fn unread_steering(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.state).steering)
+    }
+
+    pub(super) fn abort(&self, reason: String) {
+        lock(&self.state).abort_reason.get_or_insert(reason);
+        self.cancel.cancel();
+    }
+
+    pub(super) fn abort_reason(&self) -> Option<String> {
+        lock(&self.state).abort_reason.clone()
+    }
+
+    pub(super) fn usage(&self) -> Usage {
+        lock(&self.state).usage
+    }
+
+    fn show(&self, state: &State) {
+        self.run.journal.show(self.attempt, state.doing.clone(), keys::redact(state.draft.clone()));
+    }
+}
+
+impl fmt::Display for Activity {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Asking => write!(out, "asking"),
+            Self::Thinking => write!(out, "thinking"),
+            Self::Writing => write!(out, "writing"),
+            Self::Calling(call) => write!(out, "{call}"),
+            Self::Retrying { after, cause } => write!(out, "retrying in {:.1}s: {cause}", after.as_secs_f64()),
+            Self::Held => write!(out, "waiting for its turn"),
+            Self::Steered(text) => write!(out, "steered: {text}"),
+            Self::Used(usage) => write!(out, "used {} tokens", usage.total()),
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Takes another run's result for a step that would be asked the same, and would see the same.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+
+use super::archive::{Archive, unfinished};
+use super::lock;
+use crate::engine::Assignment;
+use crate::plan::tools::READ_ONLY;
+use crate::plan::{Effect, Phase};
+use crate::runtime::store::{Definition, Entry, EntryKind, Job, RunFolder, StepState};
+use crate::runtime::tools::{self, Workspace};
+use crate::text::words::{self, series, ticked};
+
+pub struct Reuse {
+    source: Mutex<Archive>,
+    /// The last definition of each of the other run's phases.
+    definitions: HashMap<String, Definition>,
+    has_same_context: bool,
+    trusted: Vec<String>,
+}
+
+pub(super) struct Reusable {
+    pub result: Value,
+    pub transcript: Vec<Entry>,
+}
+
+impl Reuse {
+    pub fn open(source: RunFolder, job: &Job, trusted: &[String]) -> Result<Self> {
+        let phases = || job.plan.phases.iter().map(|phase| phase.id.as_str());
+        for name in trusted {
+            let has_it = phases().any(|phase| phase == name);
+            ensure!(has_it, "`--trust` names {}, and the phases are {}", ticked(name), words::list(phases(), "and"));
+        }
+        let source = Archive::open(source)?;
+        source.journal.verify()?;
+        let overview = &source.overview;
+        let definitions =
+            overview.definitions.iter().map(|(id, it)| (overview.phases[id.0].name.clone(), it.clone())).collect();
+        let has_same_context = source.journal.job()?.context_files.say_the_same_as(&job.context_files);
+        Ok(Self { source: Mutex::new(source), definitions, has_same_context, trusted: trusted.to_vec() })
+    }
+
+    /// Otherwise it gives the reason why the step must run.
+    pub(super) async fn find(
+        &self,
+        job: &Job,
+        assignment: &Assignment,
+        definition: &Definition,
+    ) -> Result<Reusable, String> {
+        let phase = &job.plan[assignment.agent.phase];
+        let reusable = self.look_up(phase, assignment, definition)?;
+        let is_trusted = self.trusted.contains(&phase.id);
+        let distrusted = |what: &str| format!("{what}; `--trust {}` would reuse it", phase.id);
+        // What a writer read, it has changed since.
+        if phase.effect == Effect::Writing {
+            return if is_trusted { Ok(reusable) } else { Err(distrusted("its phase is writing")) };
+        }
+        let mut workspace = Workspace::new(job.working.clone());
+        for (call, answer) in reusable.transcript.iter().zip(reusable.transcript.iter().skip(1)) {
+            let listed =
+                call.tool.as_ref().filter(|tool| call.kind == EntryKind::Call && phase.step.tools.contains(tool));
+            let Some(tool) = listed.and_then(|tool| tools::named(tool)) else { continue };
+            let is_repeatable = READ_ONLY.contains(&tool.name);
+            if is_repeatable && tool.call(&call.text, &mut workspace).await.entry(tool.name) != *answer {
+                return Err(format!("`{}` gives another answer now", tool.headline(&call.text)));
+            }
+            if !is_repeatable && !is_trusted {
+                return Err(distrusted(&format!("it called `{}`", tool.name)));
+            }
+        }
+        Ok(reusable)
+    }
+
+    fn look_up(&self, phase: &Phase, assignment: &Assignment, definition: &Definition) -> Result<Reusable, String> {
+        let source = lock(&self.source);
+        let attempt = source.attempt(assignment.key);
+        let old = attempt.map(|it| source.overview.definition(it)).or(self.definitions.get(&phase.id));
+        let changes = definition.changes(old.ok_or("its phase is new")?);
+        if !changes.is_empty() {
+            return Err(format!("its {} changed", series(&changes, "and")));
+        }
+        let attempt = attempt.ok_or("no step there had the same values in its prompt")?;
+        if attempt.state != StepState::Done {
+            return Err(unfinished(attempt));
+        }
+        if !self.has_same_context {
+            return Err("the context files changed".to_owned());
+        }
+        let read = || anyhow::Ok((source.journal.outcome(attempt)?, source.journal.transcript(attempt, 0)?));
+        let (result, transcript) = read().map_err(|error| format!("{error:#}"))?;
+        Ok(Reusable { result: result.map_err(|fault| fault.message)?, transcript })
+    }
+}

@@ -1,0 +1,119 @@
+//! Makes a journal, and reads one. Reading never changes a journal that is damaged, or newer than this Ultra.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use rusqlite::{Connection, OpenFlags, params};
+use rusqlite_migration::{M, Migrations};
+use serde::Deserialize;
+
+use super::{Attempt, Job, RunFolder, RunOptions, StepState, now, to_json};
+use crate::engine::Fault;
+use crate::plan::Plan;
+use crate::runtime::files;
+use crate::text::{Source, json};
+
+/// A journal's version is the number of these that it has had.
+const MIGRATIONS: &[M] = &[M::up(include_str!("version_1.sql"))];
+
+#[derive(Debug)]
+pub struct Journal {
+    pub folder: RunFolder,
+    pub(super) connection: Connection,
+}
+
+pub(super) fn create(path: &Path, job: &Job, options: &RunOptions) -> Result<()> {
+    let mut connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    Migrations::from_slice(MIGRATIONS).to_latest(&mut connection)?;
+    let writing = connection.transaction()?;
+    let working = job.working.to_str().context("the working folder's name isn't UTF-8")?;
+    writing.execute(
+        "INSERT INTO run VALUES (?, ?, ?, ?, ?)",
+        params![job.plan.name, working, to_json(&job.context_files), to_json(&job.args), job.plan.to_file()],
+    )?;
+    for (index, phase) in job.plan.phases.iter().enumerate() {
+        writing.prepare_cached("INSERT INTO phases (id, name) VALUES (?, ?)")?.execute(params![index, phase.id])?;
+    }
+    // A run that is killed before its first real sitting still has its options.
+    writing
+        .execute("INSERT INTO sittings (id, started, options) VALUES (0, ?, ?)", params![now(), to_json(options)])?;
+    Ok(writing.commit()?)
+}
+
+pub(super) fn connect(path: &Path, flags: OpenFlags) -> Result<Connection> {
+    let connection = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    connection.busy_timeout(Duration::from_secs(30))?;
+    Ok(connection)
+}
+
+impl Journal {
+    pub fn open(folder: RunFolder) -> Result<Self> {
+        let path = folder.journal_path();
+        let open = || {
+            let connection = connect(&path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+            let version: usize = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+            ensure!(version > 0, "it is empty");
+            if version < MIGRATIONS.len() {
+                Migrations::from_slice(MIGRATIONS)
+                    .to_latest(&mut connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?)?;
+            }
+            Ok((connection, version))
+        };
+        let (connection, version) = open().with_context(|| damaged(&folder))?;
+        if version > MIGRATIONS.len() {
+            bail!(
+                "run {} was stored by a newer Ultra: its journal has version {version}, and this one reads up to {}",
+                folder.id,
+                MIGRATIONS.len()
+            );
+        }
+        Ok(Self { folder, connection })
+    }
+
+    /// Reads every page. Call it before anything is written to the journal, or paid for on its word.
+    pub fn verify(&self) -> Result<()> {
+        self.read(|connection| {
+            let finding: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+            ensure!(finding == "ok", "{}", finding.lines().last().unwrap_or_default());
+            Ok(())
+        })
+    }
+
+    pub fn job(&self) -> Result<Job> {
+        self.read(|connection| {
+            let query = "SELECT working, context_files, args, plan FROM run";
+            let (working, context_files, args, plan): (String, String, String, String) =
+                connection.query_row(query, [], |row| row.try_into())?;
+            let parse =
+                |text| files::parse_json_to_depth(&Source::new("it", text), json::MAX_DEPTH + Plan::EXTRA_DEPTH);
+            Ok(Job {
+                plan: Arc::new(Plan::from_file(parse(plan)?)?),
+                args: Deserialize::deserialize(parse(args)?)?,
+                working: working.into(),
+                context_files: serde_json::from_str(&context_files)?,
+            })
+        })
+    }
+
+    /// The result or the fault of an attempt that has ended.
+    pub fn outcome(&self, attempt: &Attempt) -> Result<Result<serde_json::Value, Fault>> {
+        self.read(|connection| {
+            let mut query = connection.prepare_cached("SELECT outcome FROM attempts WHERE id = ?")?;
+            let outcome: String = query.query_row([attempt.id], |row| row.get(0))?;
+            Ok(match attempt.state {
+                StepState::Dropped(_) => Err(serde_json::from_str(&outcome)?),
+                _ => Ok(serde_json::from_str(&outcome)?),
+            })
+        })
+    }
+
+    pub(super) fn read<T>(&self, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        read(&self.connection).with_context(|| damaged(&self.folder))
+    }
+}
+
+fn damaged(folder: &RunFolder) -> String {
+    format!("the journal {} is damaged or can't be read, and is left as it is", folder.journal_path().display())
+}

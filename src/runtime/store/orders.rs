@@ -1,0 +1,48 @@
+//! Steering and aborting from another process. An order goes through the journal, and the driver answers it there.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use rusqlite::OpenFlags;
+use serde::{Deserialize, Serialize};
+
+use super::{Journal, journal, to_json};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// An agent is named as `PHASE#INDEX`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Order {
+    Steer { agent: String, text: String },
+    AbortAgent(String),
+    AbortRun,
+}
+
+impl Journal {
+    /// Returns once the driver has carried the order out, so the agent's next request can't miss it.
+    pub fn send(&self, order: &Order) -> Result<()> {
+        let not_running = || format!("run {} isn't running", self.folder.id);
+        ensure!(self.folder.is_driven(), not_running());
+        let connection = journal::connect(&self.folder.journal_path(), OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        connection
+            .execute("INSERT INTO orders (request) VALUES (?)", [to_json(order)])
+            .context("can't send the order")?;
+        let (id, start) = (connection.last_insert_rowid(), Instant::now());
+        loop {
+            let is_driven = self.folder.is_driven();
+            let answer: Option<String> =
+                connection.query_row("SELECT answer FROM orders WHERE id = ?", [id], |row| row.get(0))?;
+            match answer {
+                Some(refusal) if !refusal.is_empty() => bail!(refusal),
+                Some(_) => return Ok(()),
+                None if !is_driven => bail!(not_running()),
+                None if start.elapsed() > PATIENCE => {
+                    bail!("the run's process hasn't answered; it gets the order when it wakes")
+                }
+                None => sleep(Duration::from_millis(10)),
+            }
+        }
+    }
+}

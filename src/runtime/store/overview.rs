@@ -1,0 +1,267 @@
+//! All of a run but its long texts. It can follow a run that goes on, and then reads only what changed.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use anyhow::{Context, Result, ensure};
+use rusqlite::{Connection, Row};
+
+use super::{Definition, Journal, RunOptions, variant};
+use crate::engine::{AgentId, FailureCode, Key, Spending, Status, Usage};
+use crate::plan::{MAX_ITEMS, PhaseId};
+use crate::text::words::{self, ticked};
+
+#[derive(Debug)]
+pub struct Overview {
+    pub workflow: String,
+    pub working: String,
+    pub status: Status,
+    pub abort_reason: Option<String>,
+    pub options: RunOptions,
+    pub started: i64,
+    /// When the last sitting ended, or else the last time that is known of it.
+    pub last_active: i64,
+    pub phases: Vec<PhaseOverview>,
+    /// Both in the order of their ids, which count from 0.
+    pub attempts: Vec<Attempt>,
+    pub definitions: Vec<(PhaseId, Definition)>,
+    pub(super) sitting: usize,
+    /// The attempts that may still change.
+    open: Vec<usize>,
+}
+
+#[derive(Debug, Default)]
+pub struct PhaseOverview {
+    pub name: String,
+    /// `None` until the phase has opened, and if it was skipped.
+    pub items: Option<usize>,
+    pub has_ended: bool,
+    /// The attempt at each position.
+    steps: Vec<Option<usize>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Attempt {
+    pub id: usize,
+    pub agent: AgentId,
+    pub key: Key,
+    pub definition: usize,
+    pub summary: String,
+    pub why: Option<String>,
+    pub state: StepState,
+    pub stands: bool,
+    pub is_reused: bool,
+    /// The attempt that has the transcript and the usage.
+    pub original: usize,
+    pub started: i64,
+    pub ended: Option<i64>,
+    pub doing: Option<String>,
+    pub draft: Option<String>,
+    usage: Usage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StepState {
+    Running,
+    Done,
+    Dropped(FailureCode),
+    /// Its process died.
+    CutOff,
+}
+
+const ATTEMPTS: &str = "SELECT id, sitting, definition, position, key, summary, why, is_reused, original, started, ended, \
+    input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, stands, failure_code, doing, draft FROM attempts";
+
+impl Overview {
+    pub fn read(journal: &Journal) -> Result<Self> {
+        let read_run = |connection: &Connection| {
+            let query = "SELECT workflow, working, (SELECT min(started) FROM sittings) FROM run";
+            Ok(connection.query_row(query, [], |row| row.try_into())?)
+        };
+        let (workflow, working, started) = journal.read(read_run)?;
+        let mut overview = Self {
+            workflow,
+            working,
+            status: Status::Dead,
+            abort_reason: None,
+            options: RunOptions::default(),
+            started,
+            last_active: started,
+            phases: Vec::new(),
+            attempts: Vec::new(),
+            definitions: Vec::new(),
+            sitting: 0,
+            open: Vec::new(),
+        };
+        overview.refresh(journal)?;
+        Ok(overview)
+    }
+
+    pub fn refresh(&mut self, journal: &Journal) -> Result<()> {
+        // Asked first: a driver stores its end before it lets the lock go.
+        let is_driven = journal.folder.is_driven();
+        journal.read(|connection| {
+            let snapshot = connection.unchecked_transaction()?;
+            self.read_sitting(&snapshot, is_driven)?;
+            self.read_phases(&snapshot)?;
+            self.read_attempts(&snapshot)
+        })
+    }
+
+    fn read_sitting(&mut self, connection: &Connection, is_driven: bool) -> Result<()> {
+        let query = "SELECT id, coalesce(ended, started), status, abort_reason, options FROM sittings ORDER BY id DESC";
+        let (sitting, time, status, abort_reason, options): (_, i64, Option<String>, _, String) =
+            connection.query_row(query, [], |row| row.try_into())?;
+        (self.sitting, self.abort_reason, self.options) = (sitting, abort_reason, serde_json::from_str(&options)?);
+        self.status = if is_driven { Status::Running } else { status.map_or(Ok(Status::Dead), variant)? };
+        self.last_active = self.last_active.max(time);
+        Ok(())
+    }
+
+    fn read_phases(&mut self, connection: &Connection) -> Result<()> {
+        let mut query = connection.prepare_cached("SELECT name, items, has_ended FROM phases ORDER BY id")?;
+        for (index, row) in query.query_map([], |row| row.try_into())?.enumerate() {
+            self.phases.resize_with(self.phases.len().max(index + 1), PhaseOverview::default);
+            let phase = &mut self.phases[index];
+            (phase.name, phase.items, phase.has_ended) = row?;
+        }
+        ensure!(self.options.routes.len() == self.phases.len(), "its options don't fit its phases");
+        let mut query =
+            connection.prepare_cached("SELECT phase, definition FROM definitions WHERE id >= ? ORDER BY id")?;
+        for row in query.query_map([self.definitions.len()], |row| row.try_into())? {
+            let (phase, definition): (usize, String) = row?;
+            ensure!(phase < self.phases.len(), "a definition has no phase");
+            self.definitions.push((PhaseId(phase), serde_json::from_str(&definition)?));
+        }
+        Ok(())
+    }
+
+    fn read_attempts(&mut self, connection: &Connection) -> Result<()> {
+        let mut one = connection.prepare_cached(&format!("{ATTEMPTS} WHERE id = ?"))?;
+        for id in std::mem::take(&mut self.open) {
+            self.attempts[id] = self.attempt(one.query([id])?.next()?.context("an attempt has vanished")?)?;
+        }
+        let mut new = connection.prepare_cached(&format!("{ATTEMPTS} WHERE id >= ? ORDER BY id"))?;
+        let mut rows = new.query([self.attempts.len()])?;
+        while let Some(row) = rows.next()? {
+            let attempt = self.attempt(row)?;
+            let Attempt { id, original, agent: AgentId { phase, index }, .. } = attempt;
+            ensure!(id == self.attempts.len() && original <= id && index <= MAX_ITEMS, "its attempts are out of order");
+            let steps = &mut self.phases[phase.0].steps;
+            steps.resize(steps.len().max(index + 1), None);
+            steps[index] = Some(id);
+            self.attempts.push(attempt);
+        }
+        Ok(())
+    }
+
+    fn attempt(&mut self, row: &Row) -> Result<Attempt> {
+        let (id, definition, started, ended): (_, usize, _, Option<i64>) =
+            (row.get(0)?, row.get(2)?, row.get(9)?, row.get(10)?);
+        let state = match (ended, row.get(16)?) {
+            (Some(_), None) => StepState::Done,
+            (Some(_), Some(code)) => StepState::Dropped(variant(code)?),
+            (None, _) if self.status == Status::Running && row.get::<_, usize>(1)? == self.sitting => {
+                StepState::Running
+            }
+            (None, _) => StepState::CutOff,
+        };
+        self.open.extend((state == StepState::Running).then_some(id));
+        self.last_active = self.last_active.max(ended.unwrap_or(started));
+        let phase = self.definitions.get(definition).context("an attempt has no definition")?.0;
+        let tokens = |column: usize| row.get::<_, i64>(column).map(i64::cast_unsigned);
+        let while_running = |column: usize| if state == StepState::Running { row.get(column) } else { Ok(None) };
+        Ok(Attempt {
+            id,
+            agent: AgentId { phase, index: row.get(3)? },
+            key: Key(row.get(4)?),
+            definition,
+            summary: row.get(5)?,
+            why: row.get(6)?,
+            state,
+            stands: row.get(15)?,
+            is_reused: row.get(7)?,
+            original: row.get(8)?,
+            started,
+            ended,
+            doing: while_running(17)?,
+            draft: while_running(18)?,
+            usage: Usage {
+                input_tokens: tokens(11)?,
+                output_tokens: tokens(12)?,
+                cache_read_tokens: tokens(13)?,
+                cache_write_tokens: tokens(14)?,
+            },
+        })
+    }
+
+    /// The steps that a phase has now, in index order.
+    pub fn steps(&self, phase: PhaseId) -> impl Iterator<Item = &Attempt> {
+        let phase = &self.phases[phase.0];
+        let current = phase.items.or(phase.has_ended.then_some(0)).filter(|_| phase.has_ended).unwrap_or(usize::MAX);
+        phase.steps.iter().take(current).flatten().map(|&id| &self.attempts[id])
+    }
+
+    pub fn all_steps(&self) -> impl Iterator<Item = &Attempt> {
+        (0..self.phases.len()).flat_map(|index| self.steps(PhaseId(index)))
+    }
+
+    /// The attempt that was last put at this position.
+    pub fn step(&self, agent: AgentId) -> Option<&Attempt> {
+        Some(&self.attempts[(*self.phases[agent.phase.0].steps.get(agent.index)?)?])
+    }
+
+    /// `name` is `PHASE#INDEX`, or a phase that has one step.
+    pub fn find(&self, name: &str) -> Result<&Attempt> {
+        let (phase, index) = name.split_once('#').map_or((name, None), |(phase, index)| (phase, Some(index)));
+        let names = || words::list(self.phases.iter().map(|phase| phase.name.as_str()), "and");
+        let id = self.phases.iter().position(|it| it.name == phase);
+        let id = id.with_context(|| format!("this run has no phase {}, only {}", ticked(phase), names()))?;
+        let mut steps =
+            self.steps(PhaseId(id)).filter(|step| index.is_none_or(|it| it.parse() == Ok(step.agent.index)));
+        let step = steps.next().with_context(|| format!("no agent {} has started in this run", ticked(name)))?;
+        ensure!(steps.next().is_none(), "`{phase}` has several agents; name one, such as `{}`", self.name(step));
+        Ok(step)
+    }
+
+    pub fn name(&self, attempt: &Attempt) -> String {
+        format!("{}#{}", self.phases[attempt.agent.phase.0].name, attempt.agent.index)
+    }
+
+    pub fn definition(&self, attempt: &Attempt) -> &Definition {
+        &self.definitions[attempt.definition].1
+    }
+
+    /// What this step's outcome took, in this run.
+    pub fn spent_on(&self, attempt: &Attempt) -> (Usage, Option<f64>) {
+        let usage = self.attempts[attempt.original].usage;
+        (usage, self.options.prices.cost(&self.definition(attempt).route.model, usage))
+    }
+
+    /// The usage of every attempt, by phase and model.
+    pub fn usage(&self) -> BTreeMap<(PhaseId, String), Usage> {
+        let mut by_definition = vec![Usage::default(); self.definitions.len()];
+        self.attempts.iter().for_each(|attempt| by_definition[attempt.definition] += attempt.usage);
+        let mut all: BTreeMap<(PhaseId, String), Usage> = BTreeMap::new();
+        for ((phase, definition), usage) in self.definitions.iter().zip(by_definition) {
+            *all.entry((*phase, definition.route.model.clone())).or_default() += usage;
+        }
+        all
+    }
+
+    pub fn spending(&self) -> Vec<Spending> {
+        self.options.prices.spending(self.usage(), |phase| self.phases[phase.0].name.clone())
+    }
+}
+
+impl fmt::Display for Attempt {
+    /// Its state, in a word or two.
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.state {
+            StepState::Running => out.write_str("running"),
+            StepState::Done => out.write_str(if self.is_reused { "reused" } else { "done" }),
+            StepState::Dropped(code) => write!(out, "dropped[{code}]"),
+            StepState::CutOff => out.write_str("cut off"),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Limits on tokens, money and time, and what a run is said to have cost. Each reply uses 10 tokens in and 5 out.
+
+use crate::support::*;
+
+fn three_in_turn() -> Test {
+    Test::phases([fanout("a", json!([0, 1, 2]), "{item}").with("concurrency", json!(1))])
+}
+
+#[test]
+fn a_token_limit_stops_new_requests_until_it_is_raised() {
+    let test = three_in_turn();
+    let stopped = test
+        .run_with(&["--max-tokens", "30"])
+        .status(130)
+        .at("/phases/0", json!({"id": "a", "ran": 2, "ok": 2, "dropped": 0}));
+    assert!(stopped.stderr.ends_with(" --max-tokens 60\n"), "{}", stopped.stderr);
+    test.resume(&[]).status(130).at("/return", json!([{}, {}]));
+    assert_eq!(test.take_asked(), ["a#0", "a#1"]);
+    // The last reply reaches this limit, and nothing more is wanted.
+    test.resume(&["--max-tokens", "45"]).status(0).at("/usage/inputTokens", json!(30));
+}
+
+#[test]
+fn replies_on_their_way_are_kept_and_a_step_that_needs_another_runs_again() {
+    let test = Test::phases([fanout("a", json!([0, 1]), "{item}"), single("b", "{a.results}")])
+        .agent("a#0", [Reply::say("Hm").until("a#1"), Reply::submit(json!({"n": 0}))])
+        .agent("a#1", [Reply::submit(json!({"n": 1})).slowly()]);
+    test.run_with(&["--max-tokens", "1"]).status(130).at("/phaseResults", json!({"a": [null, {"n": 1}], "b": []}));
+    test.take_asked();
+    test.resume(&["--max-tokens", "999"]).status(0).at("/usage/inputTokens", json!(40));
+    assert_eq!(test.take_asked(), ["a#0", "b#0"]);
+}
+
+#[test]
+fn a_cost_limit_needs_a_price() {
+    let test = three_in_turn();
+    test.run().status(0).at("/cost", Value::Null).stderr_has("cost unknown");
+    test.run_with(&["--max-cost", "1"]).refused("the price of `compat/scripted`");
+
+    let test = test.settings(json!({"prices": {"compat/scripted": {"input": 5000, "output": 10_000}}}));
+    (test.run_with(&["--max-cost", "0.2"]).status(130))
+        .at("/cost", json!(0.2))
+        .at("/spending/0/usage/outputTokens", json!(10))
+        .stderr_has("--max-cost 0.40\n");
+    test.ultra(&["show", "last", "--steps", "--format", "json"]).at("/1/cost", json!(0.1));
+    test.ultra(&["show", "last"]).stderr_has("compat/scripted  20     0           0            10      $0.2000");
+}
+
+#[test]
+fn a_slow_step_is_dropped_and_stays_so() {
+    let test =
+        Test::phases([fanout("a", json!([0, 1]), "{item}")]).agent("a#0", [Reply::submit(json!({})).until("never")]);
+    test.run_with(&["--step-timeout", "2s"])
+        .status(3)
+        .at("/phaseFailures/a/0/code", json!("aborted"))
+        .stderr_has("--step-timeout");
+    test.resume(&[]).status(3).at("/return", json!([null, {}]));
+    assert_eq!(test.request_count(), 2);
+    test.run_with(&["--step-timeout", "10"]).refused("such as 10m");
+}
