@@ -30,6 +30,8 @@ pub struct Context {
     pub tiers: Tiers,
     /// The tools that settings add to those that a fan-out may share.
     pub fanout_allowlist: BTreeSet<String>,
+    /// The names of MCP servers. Only a running one can say which tools it has.
+    pub mcp_servers: Vec<String>,
 }
 
 #[derive(Debug)]

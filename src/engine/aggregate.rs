@@ -4,8 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Engine, Failure, Usage, Value};
-use crate::plan::PhaseId;
+use super::eval::select::select;
+use super::{Args, Engine, Failure, Usage, Value};
+use crate::plan::{PhaseId, Selector, Source};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -124,6 +125,23 @@ impl Engine {
 }
 
 impl Aggregate {
+    /// The value of a selector that has no `{item}`, and whose argument was checked.
+    pub fn select(&self, selector: &Selector, args: &Args) -> Value {
+        let base = match &selector.source {
+            Source::Arg(name) => args.get(name),
+            Source::Item => unreachable!("`{{item}}` stands only in a fan-out's step"),
+            Source::Failures(id) => Value::of(&self.phase_failures[id.0].1),
+            Source::Results(id) | Source::Project(id, _) | Source::Flatten(id, _) => {
+                self.phase_results[id.0].1.iter().cloned().collect()
+            }
+        };
+        select(selector, base).expect("results are arrays, and arguments were checked")
+    }
+
+    pub fn drops_only_in(&self, phases: &[String]) -> bool {
+        self.phase_failures.iter().all(|(phase, failures)| failures.is_empty() || phases.contains(phase))
+    }
+
     pub fn failures(&self) -> impl Iterator<Item = &Failure> {
         self.phase_failures.iter().flat_map(|(_, failures)| failures)
     }

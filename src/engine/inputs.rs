@@ -1,17 +1,20 @@
 //! A run's arguments, and the check that they can do what the plan needs of them.
 
-use std::collections::HashMap;
+use indexmap::IndexMap;
+use serde::Serialize;
 
 use super::Value;
 use super::eval::select::select;
 use crate::plan::{MAX_ITEMS, Plan, Selector, Source};
 
-#[derive(Clone, Debug, Default)]
-pub struct Args(HashMap<String, Value>);
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Args(pub IndexMap<String, Value>);
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum InputError {
-    #[error("the argument `{name}` is {found}, and {user} needs it as an array")]
+    #[error(
+        "the argument `{name}` is {found}, and {user} needs it as an array; try `--lines {name}=FILE` or `--arg {name}=@FILE.csv`"
+    )]
     NotAnArray { name: String, found: &'static str, user: String },
     #[error("{user} would fan out over {count} items, and the limit is {MAX_ITEMS}")]
     TooManyItems { count: usize, user: String },
@@ -49,7 +52,7 @@ impl Args {
     }
 
     /// The selector's value, if it reads an argument.
-    fn select(
+    pub fn select(
         &self,
         selector: &Selector,
         fans_out: bool,

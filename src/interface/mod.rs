@@ -12,5 +12,9 @@ use crate::compiler::Context;
 use crate::runtime::Settings;
 
 fn context_of(settings: &Settings) -> Context {
-    Context { tiers: settings.tiers.clone(), fanout_allowlist: settings.fanout_allowlist.clone() }
+    Context {
+        tiers: settings.tiers.clone(),
+        fanout_allowlist: settings.fanout_allowlist.clone(),
+        mcp_servers: settings.mcp_servers.keys().cloned().collect(),
+    }
 }

@@ -96,6 +96,10 @@ impl Plan {
         self.phases.iter().enumerate().map(|(index, phase)| (PhaseId(index), phase))
     }
 
+    pub fn selectors(&self) -> impl Iterator<Item = &Selector> {
+        self.phases.iter().flat_map(Phase::selectors).chain([&self.result]).chain(&self.report)
+    }
+
     pub fn schema_of(&self, phase: &Phase) -> Option<&Value> {
         phase.step.schema.map(|index| &self.schemas[index])
     }

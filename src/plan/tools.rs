@@ -48,3 +48,12 @@ impl Effect {
 pub fn is_shareable(tool: &str, allowlist: &BTreeSet<String>) -> bool {
     READ_ONLY.contains(&tool) || tool == "bash" || tool == OUTPUT || allowlist.contains(tool)
 }
+
+/// How a step lists a tool of an MCP server. Providers allow no other signs in a name.
+pub fn name_at_server(server: &str, tool: &str) -> String {
+    format!("mcp__{server}__{tool}").replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_")
+}
+
+pub fn is_of_server(tool: &str, server: &str) -> bool {
+    tool.starts_with(&name_at_server(server, ""))
+}

@@ -9,7 +9,7 @@ use super::simulate::{plan_despite_types, simulate};
 use crate::compiler::shape::{Kinds, Shape, Shapes};
 use crate::compiler::{Context, Use, analyse};
 use crate::engine::eval::select::select;
-use crate::engine::{Aggregate, FailureCode, Value};
+use crate::engine::{Aggregate, Args, FailureCode, Value};
 use crate::plan::draw::Agents;
 use crate::plan::{Over, Selector, Source};
 use crate::text::{Code, Diagnostic};
@@ -66,11 +66,7 @@ fn has(diagnostics: &[Diagnostic], found: &Use, codes: &[Code]) -> bool {
 }
 
 fn evaluate(selector: &Selector, aggregate: &Aggregate) -> Option<Value> {
-    let base = match selector.source {
-        Source::Failures(id) => Value::of(&aggregate.phase_failures[id.0].1),
-        _ => aggregate.phase_results[selector.phase()?.0].1.iter().cloned().collect(),
-    };
-    Some(select(selector, base).expect("a selector on a phase never fails"))
+    selector.phase().map(|_| aggregate.select(selector, &Args::default()))
 }
 
 fn admits(shapes: &Shapes, shape: Shape, value: &Value) -> bool {

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::files;
+use super::{Folders, files};
 
 /// The path and the text of each.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -13,11 +13,12 @@ pub struct ContextFiles(Vec<(String, String)>);
 
 impl ContextFiles {
     /// Each folder's `AGENTS.md`, or else its `CLAUDE.md`, from the outermost folder to the working one.
-    pub fn read(working: &Path) -> Result<Self> {
+    pub fn read(folders: &Folders) -> Result<Self> {
         let in_folder = |folder: &Path| {
             ["AGENTS.md", "CLAUDE.md"].map(|name| folder.join(name)).into_iter().find(|it| it.is_file())
         };
-        let paths: Vec<_> = working.ancestors().filter_map(in_folder).collect();
+        let paths: Vec<_> =
+            folders.working.ancestors().filter(|_| folders.trusts_project).filter_map(in_folder).collect();
         let read = paths
             .iter()
             .rev()

@@ -58,16 +58,24 @@ pub fn parse_json(source: &Source) -> Result<Value> {
 }
 
 pub fn parse_json_to_depth(source: &Source, depth: usize) -> Result<Value> {
+    parse(&source.text, depth).map_err(|(offset, mistake)| {
+        let at = source.position(offset);
+        anyhow!("{}:{}:{}: {mistake}", source.name, at.line, at.column)
+    })
+}
+
+/// The caller names the place.
+pub fn parse_json_line(line: &str) -> Result<Value> {
+    parse(line, json::MAX_DEPTH).map_err(|(_, mistake)| anyhow!(mistake))
+}
+
+fn parse(text: &str, depth: usize) -> Result<Value, (usize, String)> {
     let mut report = Report::default();
-    let root = json::parse_to_depth(&source.text, depth, &mut report);
+    let root = json::parse_to_depth(text, depth, &mut report);
     match (report.into_sorted().first(), root) {
         (None, Some(root)) => Ok(root.to_value()),
         (None, None) => unreachable!("the parser reports why it gives nothing"),
-        (Some(mistake), _) => {
-            let at = source.position(mistake.span.start);
-            let help = mistake.help.as_ref().map(|help| format!("; {help}")).unwrap_or_default();
-            Err(anyhow!("{}:{}:{}: {}{help}", source.name, at.line, at.column, mistake.message))
-        }
+        (Some(mistake), _) => Err((mistake.span.start, mistake.in_one_line())),
     }
 }
 

@@ -12,6 +12,8 @@ pub struct Folders {
     pub working: PathBuf,
     /// The project's `.ultra`.
     pub project: PathBuf,
+    /// Whether the project's settings, saved workflows and context files count.
+    pub trusts_project: bool,
     /// The user's settings and saved workflows.
     pub config: PathBuf,
     pub runs: PathBuf,
@@ -44,6 +46,7 @@ impl Folders {
         let home = from_env("ULTRA_HOME");
         Ok(Self {
             project: project_root(&working).join(".ultra"),
+            trusts_project: true,
             config: home.clone().unwrap_or_else(|| base.config_dir().join("ultra")),
             runs: home.unwrap_or_else(|| base.data_dir().join("ultra")).join("runs"),
             #[cfg(feature = "local")]

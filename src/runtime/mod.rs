@@ -4,14 +4,16 @@
 
 pub mod agent;
 mod context_files;
+pub mod dry_run;
 pub mod files;
 mod folders;
+pub mod inputs;
 mod keys;
 pub mod prices;
 pub mod runner;
 pub mod settings;
 pub mod store;
-mod tools;
+pub mod tools;
 pub mod workflows;
 
 pub use context_files::ContextFiles;

@@ -11,11 +11,12 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Value, from_value};
 
 use super::prices::Prices;
+use super::tools::mcp::ServerConfig;
 use super::{Folders, files};
 use crate::plan::{ThinkingLevel, Tier, Tiers};
 use crate::text::words::{self, ticked};
 
-const KEYS: [&str; 10] = [
+const KEYS: [&str; 11] = [
     "model",
     "baseUrl",
     "modelTiers",
@@ -26,6 +27,7 @@ const KEYS: [&str; 10] = [
     "idleSeconds",
     "fanoutToolAllowlist",
     "prices",
+    "mcpServers",
 ];
 
 /// A cloned repository isn't trusted with an endpoint, a key or a command.
@@ -46,6 +48,7 @@ pub struct Settings {
     pub idle: Duration,
     pub fanout_allowlist: BTreeSet<String>,
     pub prices: Prices,
+    pub mcp_servers: BTreeMap<String, ServerConfig>,
     /// What was wrong with the files, short of an error.
     pub warnings: Vec<String>,
 }
@@ -71,6 +74,7 @@ impl Default for Settings {
             idle: Duration::from_secs(600),
             fanout_allowlist: BTreeSet::new(),
             prices: Prices::default(),
+            mcp_servers: BTreeMap::new(),
             warnings: Vec::new(),
         }
     }
@@ -83,7 +87,8 @@ enum Owner {
 }
 
 impl Settings {
-    pub fn load(folders: &Folders) -> Result<Self> {
+    /// `chosen` is a file that the user named, and so trusts.
+    pub fn load(folders: &Folders, chosen: Option<&Path>) -> Result<Self> {
         let layers = [
             (folders.pi.join("settings.json"), "/ultra", Owner::User),
             (folders.working.join(".pi/settings.json"), "/ultra", Owner::Project),
@@ -91,9 +96,13 @@ impl Settings {
             (folders.project.join("settings.json"), "", Owner::Project),
         ];
         let mut settings = Self::default();
-        for (path, pointer, owner) in layers.iter().filter(|(path, ..)| path.is_file()) {
+        for (path, pointer, owner) in
+            layers.iter().filter(|(path, _, owner)| (*owner == Owner::User || folders.trusts_project) && path.is_file())
+        {
             settings.apply_file(path, pointer, *owner)?;
         }
+        chosen.into_iter().try_for_each(|path| settings.apply_file(path, "", Owner::User))?;
+        settings.mcp_servers.values().for_each(ServerConfig::guard_secrets);
         let variable = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
         settings.model = variable("ULTRA_MODEL").or(settings.model);
         settings.base_url = variable("ULTRA_BASE_URL").or(settings.base_url);
@@ -152,6 +161,7 @@ impl Settings {
                 ensure!(!prices.values().any(|price| price.is_negative()), "a price can't be negative");
                 self.prices.0.extend(prices);
             }
+            "mcpServers" => self.mcp_servers.extend(from_value::<BTreeMap<String, ServerConfig>>(value)?),
             "$schema" => {}
             _ => return Ok(false),
         }

@@ -28,6 +28,11 @@ impl Diagnostic {
         self.code.severity() == Severity::Error
     }
 
+    /// The message and the help.
+    pub fn in_one_line(&self) -> String {
+        self.help.as_ref().map_or(self.message.clone(), |help| format!("{}; {help}", self.message))
+    }
+
     pub fn help(&mut self, help: impl Into<String>) -> &mut Self {
         self.help = Some(help.into());
         self

@@ -37,12 +37,27 @@ fn main() {
     write("mistakes.json", json!({"phases": [phase("a", "{x.results} ".repeat(100_000), json!({}))]}));
     measure("`check`, one line with 100000 mistakes", home, &["check", "mistakes.json"], 1, 5);
 
+    let row = |number: usize| {
+        format!("{number},Sender {number},2026-01-31,open,\"The export fails, and shows error {number}.\"\r\n")
+    };
+    fs::write(
+        home.join("rows.csv"),
+        format!("id,sender,date,state,text\r\n{}", (0..100_000).map(row).collect::<String>()),
+    )
+    .unwrap();
+    let mut over_rows = fan_out(0, "Label {item}");
+    over_rows["over"] = json!("{args.rows}");
+    write("rows.json", json!({"phases": [over_rows]}));
+    let words = ["run", "rows.json", "--arg", "rows=@rows.csv", "--dry-run", "--limit", "1"];
+    measure("Loading 100000 rows of CSV (`--dry-run --limit 1`)", home, &words, 0, 5);
+
     for items in [1000, 10_000] {
         let server = server(|_| None);
         write("fan-out.json", json!({"phases": [fan_out(items, "Label {item}")]}));
         let words = ["run", "fan-out.json", "--model", "compat/m", "--base-url", &server.url, "--format", "json"];
         measure(&format!("`run`, a fan-out of {items}"), home, &words, 0, 1);
     }
+    journal_thread(10_000, home);
     resume_after(100_000, home);
     share_one_value(2000, home);
 }
@@ -59,6 +74,27 @@ fn server(script: impl Fn(&Request) -> Option<Reply> + Send + Sync + 'static) ->
     let server = Server::start(move |request| script(request).unwrap_or_else(|| reply.clone()));
     server.log().is_off = true;
     server
+}
+
+/// Linux counts each thread's time apart. This reads the journal's until the run ends.
+fn journal_thread(items: u32, home: &Path) {
+    let server = server(|_| None);
+    fs::write(home.join("steps.json"), json!({"phases": [fan_out(items as usize, "Label {item}")]}).to_string())
+        .unwrap();
+    let mut ultra = Command::new(env!("CARGO_BIN_EXE_ultra"));
+    ultra.args(["run", "steps.json", "--model", "compat/m", "--base-url", &server.url]).current_dir(home).env_clear();
+    let mut child = ultra.env("HOME", home).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut nanoseconds: Option<u64> = None;
+    while child.try_wait().unwrap().is_none() {
+        let threads = fs::read_dir(format!("/proc/{}/task", child.id())).into_iter().flatten().flatten();
+        let mut named = threads.filter(|it| fs::read(it.path().join("comm")).is_ok_and(|name| name == b"journal\n"));
+        let counts = named.next().and_then(|thread| fs::read_to_string(thread.path().join("schedstat")).ok());
+        nanoseconds = counts.and_then(|counts| counts.split(' ').next()?.parse().ok()).or(nanoseconds);
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    if let Some(total) = nanoseconds.map(Duration::from_nanos) {
+        println!("| The journal's thread, for each of {items} steps | | {:.0?} | |", total / items);
+    }
 }
 
 /// The last step is dropped, and the time is that until it is asked again.

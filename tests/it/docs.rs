@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use crate::dry_run::with_examples;
 use crate::support::*;
 
 /// The fenced blocks of one language in a Markdown file.
@@ -79,17 +80,13 @@ fn the_readmes_picture_is_what_plan_draws() {
 }
 
 #[test]
-fn the_examples_check_clean() {
-    let ran = Test::new().ultra(&["check", "--deny-warnings", repository("examples").to_str().unwrap()]);
-    ran.status(0).stdout_has(&format!("No problems in {} workflows", files_in("examples", "json").len() - 1));
-}
-
-#[test]
 fn the_specs_and_settings_in_the_docs_are_sound() {
     let blocks: Vec<String> = written_pages().flat_map(|page| blocks(&page, "json")).collect();
     let specs: Vec<&String> = blocks.iter().filter(|block| block.contains("\"step\"")).collect();
-    let settings: Vec<&String> =
-        blocks.iter().filter(|block| block.contains("\"modelTiers\"") || block.contains("\"prices\"")).collect();
+    let settings: Vec<&String> = blocks
+        .iter()
+        .filter(|block| ["modelTiers", "prices", "mcpServers"].iter().any(|key| block.contains(key)))
+        .collect();
     assert!(!specs.is_empty() && !settings.is_empty());
     for spec in specs {
         Test::new().stdin(spec).ultra(&["check", "-", "--deny-warnings"]).status(0);
@@ -105,10 +102,7 @@ fn the_specs_and_settings_in_the_docs_are_sound() {
 /// Runs get the scripted model, whose empty results may drop steps.
 #[test]
 fn the_commands_in_the_docs_work() {
-    let binaries = Path::new(env!("CARGO_BIN_EXE_ultra")).parent().unwrap().display();
-    let test = Test::new().env("PATH", &format!("{binaries}:{}", env::var("PATH").unwrap()));
-    let test = test.env("ULTRA_BASE_URL", "URL").env("ULTRA_MODEL", "compat/scripted");
-    std::os::unix::fs::symlink(repository("examples"), test.path("examples")).unwrap();
+    let test = with_examples().with_ultra_on_path().env("ULTRA_BASE_URL", "URL").env("ULTRA_MODEL", "compat/scripted");
     let scripts: String = written_pages().flat_map(|page| blocks(&page, "sh")).collect();
     let lines = scripts.lines().map(|line| line.replace("cargo run --release --", "ultra"));
     let commands: Vec<String> = lines.filter(|line| line.starts_with("ultra ") && !line.contains("--model")).collect();
@@ -116,5 +110,23 @@ fn the_commands_in_the_docs_work() {
     for command in commands {
         let ran = Ran::from(test.program("sh").args(["-c", &command]).spawn().unwrap());
         assert!(ran.status == Some(0) || ran.status == Some(3), "{command}: {ran:?}");
+    }
+}
+
+#[test]
+fn the_commands_in_the_gallery_work_as_dry_runs() {
+    let test = with_examples().with_ultra_on_path();
+    let pages = ignore::Walk::new(repository("examples")).flatten().filter(|entry| entry.file_name() == "README.md");
+    let scripts = pages.flat_map(|page| blocks(page.path(), "sh")).collect::<String>().replace("\\\n", "");
+    let commands: Vec<&str> = scripts.lines().filter(|line| line.starts_with("ultra run examples/")).collect();
+    assert!(commands.len() > 10);
+    for command in commands {
+        let command = if command.contains("--dry-run") {
+            command.to_owned()
+        } else {
+            command.replacen("run ", "run --dry-run ", 1)
+        };
+        let ran = Ran::from(test.program("sh").args(["-c", &command]).spawn().unwrap());
+        assert!(matches!(ran.status, Some(0 | 3 | 4)), "{command}: {ran:?}");
     }
 }

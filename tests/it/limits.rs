@@ -58,3 +58,18 @@ fn a_slow_step_is_dropped_and_stays_so() {
     assert_eq!(test.request_count(), 2);
     test.run_with(&["--step-timeout", "10"]).refused("such as 10m");
 }
+
+#[test]
+fn a_server_that_counts_no_tokens_cant_slip_past_a_limit() {
+    let mut reply = Reply::submit(json!({}));
+    reply.body = reply.body.split_inclusive("\n\n").filter(|event| !event.contains("prompt_tokens")).collect();
+    let test = three_in_turn().agent("a", [reply]);
+    test.run().status(0).stderr_has("no token counts");
+    test.run_with(&["--max-tokens", "999"]).status(130).at("/phases/0/ran", json!(1));
+}
+
+#[test]
+fn a_hold_doesnt_count_against_a_step_that_hasnt_asked_yet() {
+    let test = three_in_turn().agent("a#0", [Reply::status(429).retry_after("4")]);
+    test.run_with(&["--step-timeout", "2s"]).status(3).at("/return", json!([null, {}, {}]));
+}

@@ -5,13 +5,18 @@ mod architecture;
 mod check;
 mod command_line;
 mod docs;
+mod dry_run;
 #[cfg(feature = "local")]
 mod embedded;
+mod gate;
+mod inputs;
 mod journal;
 mod limits;
 mod lsp;
+mod mcp;
 mod operate;
 mod order;
+mod ownership;
 mod peers;
 mod pictures;
 mod plan_files;

@@ -28,7 +28,7 @@ fn steering_that_comes_too_late_is_reported() {
     test.ultra(&["steer", "last", "a", "Wait"]).status(0);
     test.release("go");
     Ran::from(child).status(0).stderr_has("ended before it read the operator's steering");
-    test.ultra(&["show", "last", "a"]).stdout_has("this steering: Wait");
+    test.ultra(&["show", "last", "a"]).stdout_has("next request\nWait").stdout_has("ended before it read");
 }
 
 #[test]
@@ -65,4 +65,15 @@ fn events_tell_the_whole_run_and_end_with_the_envelope() {
     let second = events(test.ultra(&["resume", "last", "--retry-dropped"]).status(0));
     let origins: Vec<&Value> = second.iter().filter_map(|event| event.get("origin")).collect();
     assert_eq!(origins, ["stored", "ran"]);
+}
+
+#[test]
+fn steering_outlives_a_kill_and_keeps_a_result_from_being_reused() {
+    let test = Test::phases([single("a", "Hi")]).agent("a", [done().until("never"), done()]);
+    let mut child = test.run_until("a#0", &[]);
+    test.ultra(&["steer", "last", "a", "Skip it"]).status(0);
+    child.kill().and_then(|()| child.wait()).unwrap();
+    test.resume(&[]).status(0);
+    assert_has(&test.requests("a#0")[1].body.to_string(), "Skip it");
+    test.run_with(&["--reuse", "last"]).status(0).stderr_has("the operator steered it");
 }

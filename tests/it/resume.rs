@@ -182,3 +182,39 @@ fn a_slow_success_doesnt_clear_the_failures_that_came_after_its_start() {
     ["a", "a#3"].into_iter().for_each(|agent| test.script(agent, [n(1)]));
     test.resume(&[]).status(0);
 }
+
+#[test]
+fn a_kill_while_a_sitting_begins_or_ends_does_no_harm() {
+    let test = Test::phases([single("a", "Hi")]);
+    test.run().status(0);
+    let start = std::time::Instant::now();
+    test.resume(&[]).status(0);
+    let (whole, mut random) = (start.elapsed(), fastrand::Rng::with_seed(1));
+    for _ in 0..60 {
+        let mut child = test.start(&["resume", "last"]);
+        sleep(whole.mul_f64(random.f64()));
+        child.kill().and_then(|()| child.wait()).unwrap();
+        test.ultra(&["show", "last"]).status(0);
+    }
+    assert_eq!(test.request_count(), 1);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn what_a_killed_run_left_running_ends_before_it_goes_on() {
+    let test = Test::phases([single("a", "Hi").step("tools", json!(["bash"]))]);
+    let test = test.agent("a", [Reply::call("bash", json!({"command": "echo $$ > new; mv new pid; sleep 600"})), n(1)]);
+    let mut child = test.run_until("a#0", &[]);
+    wait_for("the command", || test.path("pid").exists());
+    child.kill().and_then(|()| child.wait()).unwrap();
+    test.resume(&[]).status(0);
+    crate::tools::wait_for_end(&test.read("pid"));
+}
+
+#[test]
+fn a_result_from_before_a_retried_writer_gets_a_warning() {
+    let using = |id, tool| single(id, "Go").step("tools", json!([tool]));
+    let test = Test::phases([using("edit", "write"), using("test", "bash")]).agent("edit", [Reply::status(400), n(1)]);
+    test.run().status(3);
+    test.resume(&["--retry-dropped"]).status(0).stderr_has("`test` keeps results from before `edit` ran again");
+}

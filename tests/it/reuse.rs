@@ -77,3 +77,20 @@ fn a_dropped_step_is_never_reused() {
     test.run().status(3);
     rerun(&test, json!([single("a", "Hi")]), &[], &["a#0"], "it was dropped with `session`");
 }
+
+#[test]
+fn a_new_checkout_is_read_in_place_of_the_old_one() {
+    let test = Test::phases([single("a", "Hi").step("tools", json!(["read"]))])
+        .file("1/f", "old")
+        .file("2/f", "old")
+        .file("3/f", "new");
+    test.script("a", [Reply::call("read", json!({"path": test.path("1/f")})), Reply::submit(json!({}))]);
+    let test = test.env("ULTRA_MODEL", "compat/m").env("ULTRA_BASE_URL", "URL");
+    for (folder, words, said) in
+        [("1", "", "1/1 done"), ("2", "--reuse last", "1 reused"), ("3", "--reuse last", "another answer")]
+    {
+        let mut ultra = test.program(env!("CARGO_BIN_EXE_ultra"));
+        let ultra = ultra.current_dir(test.path(folder)).args(["run", "../spec.json"]).args(words.split_whitespace());
+        Ran::from(ultra.spawn().unwrap()).status(0).stderr_has(said);
+    }
+}

@@ -21,33 +21,35 @@ struct Terminal {
     settings: String,
 }
 
+fn spawn(
+    test: &Test,
+    words: &[&str],
+    rows: u16,
+    cols: u16,
+) -> (Box<dyn MasterPty + Send>, Box<dyn Child + Send + Sync>) {
+    let pair = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+    let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_ultra"));
+    command.env_clear();
+    test.program("").get_envs().for_each(|(name, value)| command.env(name, value.unwrap()));
+    command.env("TERM", "xterm-256color");
+    command.args(words);
+    command.cwd(test.path(""));
+    (pair.master, pair.slave.spawn_command(command).unwrap())
+}
+
 impl Terminal {
     fn open(test: &Test, words: &[&str], rows: u16, cols: u16) -> Self {
-        let pair = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
-        let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_ultra"));
-        command.env_clear();
-        test.program("").get_envs().for_each(|(name, value)| command.env(name, value.unwrap()));
-        command.env("TERM", "xterm-256color");
-        command.args(words);
-        command.cwd(test.path(""));
-        let settings = format!("{:?}", pair.master.get_termios());
+        let settings = format!("{:?}", native_pty_system().openpty(PtySize::default()).unwrap().master.get_termios());
+        let (master, child) = spawn(test, words, rows, cols);
         let screen = Arc::new(Mutex::new(vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0)));
-        let (fed, mut output) = (screen.clone(), pair.master.try_clone_reader().unwrap());
-        let child = pair.slave.spawn_command(command).unwrap();
+        let (fed, mut output) = (screen.clone(), master.try_clone_reader().unwrap());
         let reader = thread::spawn(move || {
             let mut buffer = [0; 4096];
             while let Ok(length @ 1..) = output.read(&mut buffer) {
                 fed.lock().unwrap().process(&buffer[..length]);
             }
         });
-        Self {
-            child,
-            keyboard: pair.master.take_writer().unwrap(),
-            master: pair.master,
-            screen,
-            reader: Some(reader),
-            settings,
-        }
+        Self { child, keyboard: master.take_writer().unwrap(), master, screen, reader: Some(reader), settings }
     }
 
     fn text(&self) -> String {
@@ -175,4 +177,26 @@ fn a_hundred_thousand_rows_fit_a_small_window() {
     terminal.press("", "Work on 0");
     terminal.press("\u{3}", "");
     terminal.ends(0);
+}
+
+#[test]
+fn a_terminal_that_hangs_up_ends_the_run_and_the_watcher() {
+    let test = two_agents();
+    for (words, keys) in [(["run", "spec.json"], ""), (["resume", "last"], "w"), (["watch", "last"], "")] {
+        let (pair, mut child) = spawn(&test, &words, 30, 100);
+        let (mut output, mut seen) = (pair.try_clone_reader().unwrap(), Vec::new());
+        let mut read_until = |text: &str| {
+            while !String::from_utf8_lossy(&seen).contains(text) {
+                let mut byte = [0];
+                output.read_exact(&mut byte).map(|()| seen.extend(byte)).unwrap();
+            }
+        };
+        read_until("#1");
+        let mut keyboard = pair.take_writer().unwrap();
+        keyboard.write_all(keys.as_bytes()).unwrap();
+        read_until(if keys.is_empty() { "#1" } else { "leave" });
+        drop((keyboard, output, pair));
+        wait_for("Ultra to end", || child.try_wait().unwrap().is_some());
+        test.ultra(&["runs"]).stdout_has("aborted");
+    }
 }

@@ -1,4 +1,5 @@
 -- A journal of version 1, for spec-v1.json, as `sqlite3 .dump` writes it.
+PRAGMA journal_mode = WAL;
 PRAGMA user_version = 1;
 BEGIN TRANSACTION;
 CREATE TABLE attempts (
@@ -354,4 +355,9 @@ CREATE TABLE texts (
     text TEXT NOT NULL
 ) STRICT;
 INSERT INTO "texts" VALUES('60e7da19ee04aee165e1f34317eaf536','Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. ');
+CREATE TABLE writes (
+    attempt INTEGER NOT NULL,
+    path TEXT NOT NULL,
+    PRIMARY KEY (attempt, path)
+) STRICT, WITHOUT ROWID;
 COMMIT;

@@ -13,7 +13,7 @@ pub enum Value {
     Number(Number),
     String(Arc<str>),
     Array(Arc<[Value]>),
-    Object(Arc<[(Box<str>, Value)]>),
+    Object(Arc<[(Arc<str>, Value)]>),
     /// An agent's result, or a part of one. What is inside holds no further quotes.
     Quoted(Arc<(Arc<Producer>, Value)>),
 }

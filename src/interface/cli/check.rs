@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail, ensure};
 use clap::{Args, ValueEnum};
 
+use super::Exit;
+use super::config::Config;
 use super::load::SpecFile;
-use super::{Exit, surroundings};
 use crate::compiler::{Context, fix};
 use crate::interface::context_of;
 use crate::interface::view::diagnostics::{self, Checked};
 use crate::interface::view::terminal;
 use crate::runtime::workflows::{self, Location};
-use crate::runtime::{Folders, Settings, files};
+use crate::runtime::{Folders, files};
 use crate::text::words::count;
 
 #[derive(Args)]
@@ -29,6 +30,8 @@ pub(super) struct Check {
     /// Apply the fixes that are certain, keeping comments and layout
     #[arg(long)]
     fix: bool,
+    #[command(flatten)]
+    config: Config,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -46,7 +49,7 @@ enum Format {
 
 impl Check {
     pub fn execute(self) -> Result<Exit> {
-        let (folders, settings) = surroundings()?;
+        let (folders, settings) = self.config.load()?;
         let mut checked = Vec::new();
         for spec in &self.specs {
             if spec.is_dir() {
@@ -73,7 +76,7 @@ impl Check {
             terminal::warn(&format!("there is no workflow below {}", folder.display()));
         }
         let check = |path: PathBuf| {
-            let settings = Settings::load(&Folders::around(&path)?)?;
+            let (_, settings) = self.config.load_quietly_in(Folders::around(&path)?)?;
             self.check(&Location::File(path), &context_of(&settings))
         };
         found.into_iter().map(check).collect()

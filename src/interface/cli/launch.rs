@@ -3,21 +3,24 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use futures::future::join_all;
 use indexmap::IndexSet;
 
-use super::Exit;
+use super::gate::{self, Gate};
 use super::models::Choice;
-use super::options::{Flags, Format};
-use crate::engine::{Aggregate, Status, envelope};
+use super::options::{Flags, Format, may_be_stored};
+use super::{Exit, block_on};
 use crate::interface::view::events::Events;
+use crate::interface::view::outcome;
 use crate::interface::view::progress::{self, Progress};
 use crate::interface::view::terminal::{self, Delivery};
-use crate::interface::view::{outcome, report};
 use crate::interface::watch::Hotkey;
+use crate::plan::Route;
 use crate::runtime::agent::BuiltIn;
 use crate::runtime::runner::{self, Archive, Notice, Observer, Reuse, Sitting};
 use crate::runtime::store::{Job, Lock, RunFolder, RunOptions};
+use crate::runtime::tools::{Sandbox, mcp};
 use crate::runtime::{Folders, Settings};
 use crate::text::words;
 
@@ -45,35 +48,38 @@ impl Launch {
             "`--base-url` is for `compat/` models, and this run has none; add `--model compat/NAME`"
         );
         ensure!(options.trust.is_empty() || options.reuse.is_some(), "`--trust` needs `--reuse RUN`");
-        settings.base_url = flags.base_url.clone().or(options.base_url.clone()).or(settings.base_url);
-        options.prices.update(&routes, &settings.prices);
-        if let Some(route) = routes.iter().find(|route| !options.prices.0.contains_key(&route.model)) {
-            ensure!(
-                options.max_cost.is_none(),
-                "`--max-cost` needs the price of `{0}`, which is unknown; put \"prices\": {{\"{0}\": {{\"input\": USD, \
-                 \"output\": USD}}}} in the settings, for a million tokens each, or use `--max-tokens`",
-                route.model
-            );
+        gate::check_phases(&job.plan, "--trust", &options.trust)?;
+        if options.sandbox {
+            Sandbox::check()?;
         }
+        settings.base_url =
+            flags.base_url.clone().or(options.base_url.clone()).or(settings.base_url).or(options.last_base_url);
+        options.last_base_url = settings.base_url.clone().filter(|url| may_be_stored(url));
         Ok(Self { job, options, folders, settings })
     }
 
     pub fn execute(self, start: Start) -> Result<Exit> {
-        let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let exit = tokio.block_on(self.sit(start));
-        // A search that an abort cut off may still be walking a large folder.
-        tokio.shutdown_background();
-        exit
+        block_on(self.sit(start))
     }
 
-    async fn sit(self, start: Start) -> Result<Exit> {
+    async fn sit(mut self, start: Start) -> Result<Exit> {
+        self.check_prices(&start)?;
         let engine = self.job.engine(&self.options, self.settings.concurrency)?;
-        let reuse = self.reuse()?;
+        let (gate, reuse) = (Gate::new(&self.job, &self.options)?, self.reuse(&start)?);
         self.announce(&start);
         let Self { job, options, folders, settings } = self;
-        let backend =
-            BuiltIn::new(&job, &options.resolved_routes(), &settings, &folders, progress::preparation()).await?;
-        let stop = runner::interruption()?;
+        let mut stop = Box::pin(runner::interruption()?);
+        let prepare = async {
+            let servers = mcp::start_for(&job.plan, &settings, &job.working).await?;
+            anyhow::Ok((
+                BuiltIn::new(&job, &options, &servers, &settings, &folders, progress::preparation()).await?,
+                servers,
+            ))
+        };
+        let (backend, servers) = tokio::select! {
+            prepared = prepare => prepared?,
+            _ = &mut stop => return Ok(Exit::Aborted),
+        };
         let (archive, lock, retry_dropped) = match start {
             Start::Again { archive, lock, retry_dropped } => (*archive, lock, retry_dropped),
             Start::New(_) => {
@@ -98,34 +104,52 @@ impl Launch {
         let aggregate = sitting.drive(audience.clone(), stop).await;
         drop((hotkey, lock));
         audience.progress.finish();
+        join_all(servers.into_iter().map(mcp::Server::stop)).await;
 
         let aggregate = aggregate?;
-        let (status, ending) =
-            (aggregate.execution_status, outcome::render(&aggregate, &continuation, started.elapsed()));
+        let (exit, verdict) = gate.judge(&aggregate);
+        let ending = outcome::render(&aggregate, &continuation, started.elapsed());
         // A reader may stall for ever, and Ctrl-C must still work.
         let printed = tokio::select! {
-            printed = tokio::task::spawn_blocking(move || print(format, &aggregate, &audience)) => printed?,
+            printed = tokio::task::spawn_blocking(move || format.print(&aggregate, audience.events.as_ref())) => printed?,
             _ = runner::interruption()? => return Ok(Exit::Aborted),
         };
         if printed.as_ref().is_ok_and(|delivery| *delivery == Delivery::ReaderLeft) {
             terminal::warn("standard output was closed before the whole result was printed");
         }
         terminal::tell_styled(&ending);
-        printed.context("the run ended, but its result wasn't printed")?;
-        Ok(match status {
-            Status::Finished => Exit::Success,
-            Status::Incomplete => Exit::Incomplete,
-            Status::Aborted | Status::Running | Status::Dead => Exit::Aborted,
-        })
+        verdict.iter().for_each(|verdict| terminal::tell(verdict));
+        printed.context("the run ended, but its result wasn't printed").map(|_| exit)
     }
 
-    fn reuse(&self) -> Result<Option<Reuse>> {
+    /// A run that is resumed goes on even if the one that it reused is gone or damaged.
+    fn reuse(&self, start: &Start) -> Result<Option<Reuse>> {
         let Some(id) = &self.options.reuse else { return Ok(None) };
-        let Ok(source) = RunFolder::find(&self.folders, id) else {
-            terminal::warn(&format!("run {id} is gone, so nothing more is reused"));
-            return Ok(None);
-        };
-        Reuse::open(source, &self.job, &self.options.trust).map(Some)
+        let opened =
+            RunFolder::find(&self.folders, id).and_then(|source| Reuse::open(source, &self.job, &self.options.trust));
+        match start {
+            Start::Again { archive, .. } if archive.overview.options.reuse == self.options.reuse => {
+                Ok(opened.inspect_err(|error| terminal::warn(&format!("nothing more is reused: {error:#}"))).ok())
+            }
+            _ => opened.map(Some),
+        }
+    }
+
+    /// The models of earlier sittings count too.
+    fn check_prices(&mut self, start: &Start) -> Result<()> {
+        let mut routes = self.options.resolved_routes();
+        if let Start::Again { archive, .. } = start {
+            let used = archive.overview.spending().into_iter();
+            routes.extend(used.map(|spent| Route { model: spent.model, thinking_level: None }));
+        }
+        self.options.prices.update(&routes, &self.settings.prices);
+        match routes.iter().find(|route| !self.options.prices.0.contains_key(&route.model)) {
+            Some(Route { model, .. }) if self.options.max_cost.is_some() => bail!(
+                "`--max-cost` needs the price of `{model}`, which is unknown; put \"prices\": {{\"{model}\": {{\"input\": \
+                 USD, \"output\": USD}}}} in the settings, for a million tokens each, or use `--max-tokens`"
+            ),
+            _ => Ok(()),
+        }
     }
 
     fn announce(&self, start: &Start) {
@@ -155,14 +179,5 @@ impl Observer for Audience {
     fn notice(&self, notice: &Notice) {
         self.progress.notice(notice);
         self.events.iter().for_each(|events| events.notice(notice));
-    }
-}
-
-fn print(format: Format, aggregate: &Aggregate, audience: &Audience) -> Result<Delivery> {
-    match (format, &audience.events) {
-        (_, Some(events)) => events.finish(aggregate),
-        (Format::Json, _) => terminal::print_json(aggregate),
-        (Format::Envelope, _) => terminal::print(&format!("{}\n", envelope::of(aggregate))),
-        _ => terminal::print(&report::of_run(aggregate)),
     }
 }

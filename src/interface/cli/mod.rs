@@ -2,17 +2,22 @@
 
 mod arguments;
 mod check;
+mod config;
 mod explain;
+mod gate;
 mod launch;
 mod load;
 mod models;
+mod new;
 mod operate;
 mod options;
 mod plan;
+mod rehearse;
 mod resume;
 mod run;
 mod runs;
 mod show;
+mod tools;
 
 use std::process::ExitCode;
 
@@ -21,7 +26,6 @@ use clap::{Parser, Subcommand};
 
 use super::view::terminal;
 use crate::compiler::spec;
-use crate::runtime::{Folders, Settings};
 
 /// Check, plan and run multi-agent workflows.
 #[derive(Parser)]
@@ -33,6 +37,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Start a workflow from a template
+    New(new::New),
     /// Find the mistakes in workflows, before a token is spent
     Check(check::Check),
     /// Show what a workflow will do: what runs together, on which model, with which tools
@@ -51,6 +57,8 @@ enum Command {
     Steer(operate::Steer),
     /// Abort a run, or one of its agents
     Abort(operate::Abort),
+    /// List the tools that a step can have, with those of MCP servers
+    Tools(tools::Tools),
     /// Explain a diagnostic, with a wrong and a right example
     Explain(explain::Explain),
     /// Print the JSON Schema of a workflow spec
@@ -64,7 +72,7 @@ enum Command {
 }
 
 const EXIT_STATUSES: &str = "Exit status: 0 success; 1 the spec has errors; 2 wrong usage, inputs or set-up; \
-                             3 steps were dropped; 130 the run was aborted.";
+                             3 steps were dropped; 4 `--fail-if` holds; 130 the run was aborted.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
@@ -73,6 +81,7 @@ enum Exit {
     /// Wrong usage, inputs or set-up.
     Refused = 2,
     Incomplete = 3,
+    GateFailed = 4,
     Aborted = 130,
 }
 
@@ -88,6 +97,8 @@ pub fn main() -> ExitCode {
         Command::Watch(command) => command.execute(),
         Command::Steer(command) => command.execute(),
         Command::Abort(command) => command.execute(),
+        Command::New(command) => command.execute(),
+        Command::Tools(command) => command.execute(),
         Command::Explain(command) => command.execute(),
         Command::Schema => terminal::print_json(&spec::json_schema()).map(|_| Exit::Success),
         Command::Lsp { .. } => super::lsp::serve().map(|()| Exit::Success),
@@ -99,14 +110,10 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-/// The folders and settings that hold in the working folder.
-fn surroundings() -> Result<(Folders, Settings)> {
-    let folders = Folders::here()?;
-    settings_in(&folders).map(|settings| (folders, settings))
-}
-
-fn settings_in(folders: &Folders) -> Result<Settings> {
-    let settings = Settings::load(folders)?;
-    settings.warnings.iter().for_each(|warning| terminal::warn(warning));
-    Ok(settings)
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let done = tokio.block_on(work);
+    // A search that an abort cut off may still be walking a large folder.
+    tokio.shutdown_background();
+    done
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::Exit;
+use super::{Exit, block_on};
 use crate::interface::view::terminal;
 use crate::interface::watch;
 use crate::runtime::store::{Journal, Order, Overview, RunFolder};
@@ -47,8 +47,7 @@ impl Watch {
             has_terminal,
             "`ultra watch` needs a terminal; in a script, use `ultra show` or `ultra run --format events`"
         );
-        let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        tokio.block_on(async {
+        block_on(async {
             let (interruption, must_leave) = (runner::interruption()?, Arc::new(AtomicBool::new(false)));
             let told = must_leave.clone();
             tokio::spawn(async move { told.store(!interruption.await.is_empty(), Ordering::Relaxed) });

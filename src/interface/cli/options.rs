@@ -7,6 +7,11 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use url::Url;
 
+use super::config::Config;
+use crate::engine::{Aggregate, envelope};
+use crate::interface::view::events::Events;
+use crate::interface::view::report;
+use crate::interface::view::terminal::{self, Delivery};
 use crate::runtime::Folders;
 use crate::runtime::store::{RunFolder, RunOptions};
 
@@ -27,6 +32,9 @@ pub(super) struct Flags {
     /// Run the phases one after another
     #[arg(long)]
     sequential: bool,
+    /// Have the kernel stop writes outside a scratch folder and, in a writing phase, the working folder
+    #[arg(long)]
+    sandbox: bool,
     /// Keep only the first N items of each fan-out
     #[arg(long, value_name = "N", help_heading = "Limits")]
     limit: Option<NonZeroUsize>,
@@ -37,7 +45,7 @@ pub(super) struct Flags {
     #[arg(long, value_name = "USD", value_parser = dollars, help_heading = "Limits")]
     max_cost: Option<f64>,
     /// Drop a step that runs for longer, such as 90s, 10m or 2h
-    #[arg(long, value_name = "TIME", value_parser = duration, help_heading = "Limits")]
+    #[arg(long, value_name = "TIME", value_parser = timeout, help_heading = "Limits")]
     step_timeout: Option<Duration>,
     /// Take this run's result for each step that would be asked the same
     #[arg(long, value_name = "RUN", help_heading = "Reuse")]
@@ -45,6 +53,14 @@ pub(super) struct Flags {
     /// Reuse this phase's steps even if they write, or called bash. It may be given several times
     #[arg(long, value_name = "PHASE", value_delimiter = ',', help_heading = "Reuse")]
     trust: Vec<String>,
+    /// Exit with status 4 if this selector would run a `when`
+    #[arg(long, value_name = "SELECTOR", help_heading = "Gate")]
+    pub fail_if: Option<String>,
+    /// Don't exit with status 3 for this phase's dropped steps. It may be given several times
+    #[arg(long, value_name = "PHASE", value_delimiter = ',', help_heading = "Gate")]
+    allow_dropped: Vec<String>,
+    #[command(flatten)]
+    pub config: Config,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -58,9 +74,21 @@ pub(super) enum Format {
     Envelope,
     /// JSON Lines as things happen, for front ends
     Events,
+    /// The report, for a page or a job's summary
+    Markdown,
 }
 
 impl Format {
+    pub fn print(self, aggregate: &Aggregate, events: Option<&Events>) -> Result<Delivery> {
+        match self {
+            Self::Human => terminal::print(&report::of_run(aggregate)),
+            Self::Json => terminal::print_json(aggregate),
+            Self::Envelope => terminal::print(&format!("{}\n", envelope::of(aggregate))),
+            Self::Events => events.map_or(Ok(Delivery::Whole), |events| events.finish(aggregate)),
+            Self::Markdown => terminal::print(&report::page(aggregate)),
+        }
+    }
+
     pub fn of(options: &RunOptions) -> Self {
         options.format.as_ref().and_then(|name| Self::from_str(name, false).ok()).unwrap_or_default()
     }
@@ -69,6 +97,7 @@ impl Format {
 impl Flags {
     pub fn over(&self, stored: RunOptions, folders: &Folders) -> Result<RunOptions> {
         let reuse = self.reuse.as_ref().map(|name| RunFolder::find(folders, name)).transpose()?;
+        let config = self.config.or_stored(&stored);
         Ok(RunOptions {
             session_model: self.model.clone().unwrap_or(stored.session_model),
             base_url: self.base_url.clone().map_or(stored.base_url, |url| may_be_stored(&url).then_some(url)),
@@ -81,13 +110,22 @@ impl Flags {
             step_timeout: self.step_timeout.or(stored.step_timeout),
             reuse: reuse.map(|run| run.id).or(stored.reuse),
             trust: if self.trust.is_empty() { stored.trust } else { self.trust.clone() },
+            fail_if: self.fail_if.clone().or(stored.fail_if),
+            allow_dropped: if self.allow_dropped.is_empty() {
+                stored.allow_dropped
+            } else {
+                self.allow_dropped.clone()
+            },
+            sandbox: self.sandbox || stored.sandbox,
+            settings: config.settings.filter(|path| path.is_file()),
+            no_project_config: config.no_project_config,
             ..stored
         })
     }
 }
 
 /// A key may stand in a URL's user, password or query.
-fn may_be_stored(url: &str) -> bool {
+pub(super) fn may_be_stored(url: &str) -> bool {
     Url::parse(url).is_ok_and(|url| url.username().is_empty() && url.password().is_none() && url.query().is_none())
 }
 
@@ -97,6 +135,10 @@ pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
     seconds
         .and_then(|it| Duration::try_from_secs_f64(it).ok())
         .ok_or("expected a number and `s`, `m`, `h` or `d`, such as 10m")
+}
+
+fn timeout(text: &str) -> Result<Duration, &'static str> {
+    Some(duration(text)?).filter(|time| !time.is_zero()).ok_or("expected a time above zero")
 }
 
 fn dollars(text: &str) -> Result<f64, &'static str> {

@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
-use super::{Exit, load, models, surroundings};
+use super::config::Config;
+use super::{Exit, load, models};
 use crate::compiler::{Model, Site};
 use crate::interface::view::terminal;
 use crate::plan::Selector;
@@ -26,6 +27,8 @@ pub(super) struct ShowPlan {
     /// The model of each step that names none
     #[arg(long, value_name = "PROVIDER/MODEL")]
     model: Option<String>,
+    #[command(flatten)]
+    config: Config,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -54,7 +57,7 @@ impl ShowPlan {
                 "`--output` is the spec itself, and would replace it"
             );
         }
-        let (folders, settings) = surroundings()?;
+        let (folders, settings) = self.config.load()?;
         let Some(load::Workflow { plan, model }) = load::workflow(&self.spec, &folders, &settings)? else {
             return Ok(Exit::InvalidSpec);
         };

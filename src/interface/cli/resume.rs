@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
+use super::Exit;
 use super::launch::{Launch, Start};
 use super::options::Flags;
-use super::{Exit, settings_in};
 use crate::runtime::Folders;
 use crate::runtime::runner::Archive;
 use crate::runtime::store::RunFolder;
@@ -36,8 +36,8 @@ impl Resume {
             "the run's tools work in {}, and that folder is gone",
             job.working.display(),
         );
-        let folders = here.moved_to(job.working.clone());
-        let settings = settings_in(&folders)?;
+        let (folders, settings) =
+            self.flags.config.or_stored(&archive.overview.options).load_in(here.moved_to(job.working.clone()))?;
         let launch = Launch::new(job, archive.overview.options.clone(), &self.flags, folders, settings)?;
         launch.execute(Start::Again { archive: Box::new(archive), lock, retry_dropped: self.retry_dropped })
     }

@@ -6,50 +6,61 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use clap::Args;
 
+use super::arguments::{self, Arguments};
 use super::launch::{Launch, Start};
 use super::models::{self, Choice};
 use super::options::Flags;
-use super::{Exit, arguments, load, surroundings};
-use crate::runtime::ContextFiles;
+use super::{Exit, load, rehearse};
 use crate::runtime::agent::provider;
 use crate::runtime::store::Job;
+use crate::runtime::{ContextFiles, files, inputs};
 use crate::text::words::{self, ticked};
 
 #[derive(Args)]
 pub(super) struct Run {
     /// A spec or plan file, the name of a saved workflow, or - for standard input
     spec: PathBuf,
-    /// Values for the workflow's `params`, in order. Without `params`, one JSON object
-    #[arg(value_name = "TOKEN", allow_negative_numbers = true)]
-    tokens: Vec<String>,
-    /// A file with the arguments as one JSON object, or - for standard input
-    #[arg(long, value_name = "FILE")]
-    args: Option<PathBuf>,
+    #[command(flatten)]
+    arguments: Arguments,
+    /// Call no model and no tool; show each prompt and count
+    #[arg(long, help_heading = "Testing", conflicts_with = "reuse")]
+    dry_run: bool,
+    /// Results for the dry run: an object from agent or phase id to a result, or to null for a dropped step
+    #[arg(long, value_name = "FILE", requires = "dry_run", help_heading = "Testing")]
+    answers: Option<PathBuf>,
     #[command(flatten)]
     flags: Flags,
 }
 
 impl Run {
     pub fn execute(self) -> Result<Exit> {
-        let both_piped = self.spec == *"-" && self.args.as_ref().is_some_and(|path| path == "-");
-        ensure!(!both_piped, "the spec and `--args` can't both come from standard input");
-        let (folders, settings) = surroundings()?;
+        let others = [Some(&*self.spec), self.answers.as_deref(), self.flags.config.settings.as_deref()];
+        let piped =
+            others.into_iter().flatten().chain(self.arguments.files()).filter(|it| inputs::is_standard_input(it));
+        ensure!(piped.count() <= 1, "only one input can come from standard input");
+        let (folders, settings) = self.flags.config.load()?;
         let Some(load::Workflow { plan, .. }) = load::workflow(&self.spec, &folders, &settings)? else {
             return Ok(Exit::InvalidSpec);
         };
         let (options, choice) = models::choose(&plan, self.flags.model.clone(), &settings)?;
+        let has_tools = plan.phases.iter().any(|phase| !phase.step.tools.is_empty());
         ensure!(
-            choice != Choice::Fallback || plan.phases.iter().all(|phase| phase.step.tools.is_empty()),
-            "{} uses tools, and the embedded model is too small for them; set {}, or pass `--model PROVIDER/MODEL`",
+            choice != Choice::Fallback || self.dry_run || !has_tools && self.flags.fail_if.is_none(),
+            "{} {}, and the embedded model is too small for that; set {}, or pass `--model PROVIDER/MODEL`",
             ticked(&plan.name),
+            if has_tools { "uses tools" } else { "is to decide a gate" },
             words::series(&provider::key_variables().map(str::to_owned).collect::<Vec<_>>(), "or"),
         );
         let job = Job {
-            args: arguments::collect(&plan, self.args.as_deref(), &self.tokens)?,
+            args: self.arguments.collect(&plan)?,
             plan: Arc::new(plan),
-            context_files: ContextFiles::read(&folders.working)?,
+            context_files: ContextFiles::read(&folders)?,
             working: folders.working.clone(),
         };
+        if self.dry_run {
+            let answers = self.answers.map(|path| arguments::object(&files::read_source(&path)?)).transpose()?;
+            return rehearse::execute(&job, &self.flags.over(options, &folders)?, answers, &folders);
+        }
         Launch::new(job, options, &self.flags, folders, settings)?.execute(Start::New(choice))
     }
 }

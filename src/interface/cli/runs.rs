@@ -56,13 +56,14 @@ fn read(run: &RunFolder) -> Result<Overview> {
     Overview::read(&Journal::open(run.clone())?)
 }
 
-/// A journal that can't be read has no age, and stays.
+/// A damaged or newer journal stays.
 fn prune(folders: &Folders, age: Duration) -> Result<()> {
     let is_old =
         |overview: Overview| u128::try_from(store::now() - overview.last_active).is_ok_and(|it| it >= age.as_millis());
     let mut removed = 0;
     for run in RunFolder::all(folders)? {
         if read(&run).is_ok_and(is_old)
+            && Journal::open(run.clone()).and_then(|journal| journal.verify()).is_ok()
             && let Some(lock) = run.lock()?
         {
             run.remove(lock)?;

@@ -1,17 +1,14 @@
 //! `ultra show`
 
-use std::sync::Arc;
-
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 use serde_json::json;
 
-use super::Exit;
-use crate::compiler;
-use crate::engine::Value;
+use super::{Exit, gate};
+use crate::compiler::selector::Purpose;
+use crate::engine::{Status, Value};
 use crate::interface::view::{figures, outcome, report, spending, terminal, transcript};
-use crate::plan::Plan;
 use crate::runtime::Folders;
 use crate::runtime::runner::Archive;
 use crate::runtime::store::{RunFolder, StepState};
@@ -64,30 +61,24 @@ impl Show {
         match self.format {
             Format::Json => drop(terminal::print_json(&aggregate)?),
             Format::Human => drop(terminal::print(&report::of_run(&aggregate))?),
-            Format::Jsonl | Format::Markdown => self.value(aggregate.report.as_ref().unwrap_or(&aggregate.result))?,
+            Format::Markdown => drop(terminal::print(&report::page(&aggregate))?),
+            Format::Jsonl => self.value(aggregate.report.as_ref().unwrap_or(&aggregate.result))?,
         }
         if self.format == Format::Human {
             terminal::tell_styled(&spending::by_phase_and_model(&aggregate));
         }
-        let time = figures::between(overview.started, Some(overview.last_active));
+        let time =
+            figures::between(overview.started, (overview.status != Status::Running).then_some(overview.last_active));
         terminal::tell_styled(&outcome::render(&aggregate, &overview.options, time));
         Ok(())
     }
 
     fn selection(&self, archive: &Archive, text: &str) -> Result<()> {
-        let mut job = archive.journal.job()?;
-        let (selector, diagnostics) = compiler::selector::compile(&job.plan, text);
-        for diagnostic in &diagnostics {
-            let help = diagnostic.help.as_ref().map(|help| format!("; {help}")).unwrap_or_default();
-            if diagnostic.is_error() {
-                bail!("invalid `--select`: {}{help}", diagnostic.message);
-            }
-            terminal::warn(&format!("{}{help}", diagnostic.message));
-        }
-        job.plan = Arc::new(Plan { report: selector, ..Arc::unwrap_or_clone(job.plan) });
+        let job = archive.journal.job()?;
+        let selector = gate::checked_selector(&job, "--select", text, Purpose::Value)?;
         let aggregate = archive.replay(&job)?;
         outcome::warn_if_unfinished(&aggregate);
-        aggregate.report.iter().try_for_each(|selected| self.value(selected))
+        self.value(&aggregate.select(&selector, &job.args))
     }
 
     fn steps(&self, archive: &Archive) -> Result<()> {
@@ -117,6 +108,7 @@ impl Show {
                 let mut record = spending::record(overview, attempt);
                 record[if attempt.state == StepState::Done { "result" } else { "failure" }] =
                     outcome.map_or(json!(null), |outcome| outcome.unwrap_or_else(|fault| json!(fault)));
+                record["wrote"] = json!(journal.files_written(attempt)?);
                 record["transcript"] = json!(entries);
                 return terminal::print_json(&record).map(drop);
             }

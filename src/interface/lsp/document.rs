@@ -32,11 +32,14 @@ impl Document {
         let is_workflow = before.is_some_and(|before| before.is_workflow)
             || path.as_deref().is_some_and(workflows::is_saved)
             || workflows::looks_like_one(&text);
-        let (settings, broken_settings) =
-            match path.as_deref().map_or_else(Folders::here, Folders::around).and_then(|it| Settings::load(&it)) {
-                Ok(settings) => (settings, None),
-                Err(error) => (Settings::default(), Some(format!("{error:#}")).filter(|_| is_workflow)),
-            };
+        let (settings, broken_settings) = match path
+            .as_deref()
+            .map_or_else(Folders::here, Folders::around)
+            .and_then(|it| Settings::load(&it, None))
+        {
+            Ok(settings) => (settings, None),
+            Err(error) => (Settings::default(), Some(format!("{error:#}")).filter(|_| is_workflow)),
+        };
         let (source, context) = (Source::new(uri.0.clone(), text), context_of(&settings));
         let text =
             source.text.strip_prefix('\u{feff}').map_or_else(|| source.text.clone(), |rest| format!("   {rest}"));

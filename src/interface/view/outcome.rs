@@ -30,6 +30,7 @@ pub fn render(aggregate: &Aggregate, options: &RunOptions, time: Duration) -> St
         count(ok, "step"),
         figures::usage(aggregate.usage, aggregate.cost),
     );
+    text.extend(options.limit.map(|limit| format!("With `--limit`, at most {limit} items of each fan-out ran.\n")));
     if let Some(reason) = &aggregate.abort_reason {
         text += &format!("Reason: {}\n", one_line(reason));
     }
@@ -57,6 +58,7 @@ fn continuation(aggregate: &Aggregate, options: &RunOptions) -> Option<String> {
     let mut command = format!("ultra resume {}", one_line(&aggregate.run_id));
     match aggregate.execution_status {
         Status::Finished | Status::Running => return None,
+        Status::Incomplete if aggregate.drops_only_in(&options.allow_dropped) => return None,
         Status::Incomplete => command += " --retry-dropped",
         Status::Aborted | Status::Dead => {}
     }

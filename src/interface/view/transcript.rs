@@ -29,6 +29,7 @@ pub fn title(entry: &Entry) -> String {
     match entry.kind {
         EntryKind::Call => format!("call {tool}"),
         EntryKind::Result | EntryKind::Error => format!("{} of {tool}", entry.kind),
+        EntryKind::Queued => "the operator sends, for the next request".to_owned(),
         EntryKind::Steering => "steering from the operator".to_owned(),
         kind => kind.to_string(),
     }

@@ -4,10 +4,10 @@ use std::io::{self, BufWriter};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use ratatui::crossterm::event::{self, KeyCode};
+use ratatui::crossterm::event::KeyCode;
 use rustix::process::getpgrp;
 use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcgetpgrp, tcsetattr};
 
@@ -16,11 +16,12 @@ use crate::interface::view::terminal;
 use crate::runtime::store::{Journal, RunFolder};
 
 const POLL: Duration = Duration::from_millis(50);
+const PAUSE: Duration = Duration::from_secs(1);
 
 /// Dropping it closes the view, and restores the terminal.
 pub struct Hotkey {
     must_stop: Arc<AtomicBool>,
-    listener: Option<JoinHandle<()>>,
+    listener: JoinHandle<()>,
     original: Termios,
 }
 
@@ -40,11 +41,12 @@ impl Hotkey {
                 terminal::warn(&format!("the live view has stopped: {error:#}"));
             }
         });
-        Some(Self { must_stop, listener: Some(listener), original })
+        Some(Self { must_stop, listener, original })
     }
 }
 
 fn serve(folder: &RunFolder, progress: &Progress, eager: &Termios, must_stop: &AtomicBool) -> Result<()> {
+    let mut last_letter: Option<Instant> = None;
     while !must_stop.load(Ordering::Relaxed) {
         // After Ctrl-Z and `bg`, touching the terminal would stop the run. After `fg`, the shell has reset it.
         if !is_in_foreground() {
@@ -52,7 +54,13 @@ fn serve(folder: &RunFolder, progress: &Progress, eager: &Termios, must_stop: &A
             continue;
         }
         tcsetattr(io::stdin(), OptionalActions::Now, eager)?;
-        if event::poll(POLL)? && event::read()?.as_key_press_event().is_some_and(|key| key.code == KeyCode::Char('w')) {
+        let Some(key) = super::next_event(Instant::now() + POLL)?.and_then(|it| it.as_key_press_event()) else {
+            continue;
+        };
+        // Amid other letters, a `w` is part of the next command, typed ahead.
+        let is_alone = last_letter.replace(Instant::now()).is_none_or(|last| last.elapsed() > PAUSE);
+        if key.code == KeyCode::Char('w') && is_alone {
+            last_letter = None;
             progress.hidden_during(|| {
                 super::show(Journal::open(folder.clone())?, BufWriter::new(io::stderr()), must_stop)
             })?;
@@ -68,7 +76,11 @@ fn is_in_foreground() -> bool {
 impl Drop for Hotkey {
     fn drop(&mut self) {
         self.must_stop.store(true, Ordering::Relaxed);
-        self.listener.take().map(JoinHandle::join);
+        // A terminal that is stuck mustn't keep the run from ending.
+        let start = Instant::now();
+        while !self.listener.is_finished() && start.elapsed() < 5 * PAUSE {
+            thread::sleep(Duration::from_millis(5));
+        }
         if is_in_foreground() {
             let _ = tcsetattr(io::stdin(), OptionalActions::Now, &self.original);
         }

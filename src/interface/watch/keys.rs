@@ -73,7 +73,7 @@ impl View {
             }
             (Dialog::Abort(_), _) | (_, KeyCode::Esc) => {}
             (Dialog::Steer { agent, text }, KeyCode::Enter) if !text.trim().is_empty() => {
-                self.send(&Order::Steer { agent, text }, "Sent; it comes with the agent's next request.");
+                self.send(&Order::Steer { agent, text }, "Sent, for the agent's next request if it makes one.");
             }
             (Dialog::Steer { agent, mut text }, code) => {
                 match code {

@@ -8,14 +8,16 @@ mod view;
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
-use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
+use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event};
 use ratatui::crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
 use ratatui::crossterm::{cursor, execute};
+use rustix::termios::tcgetattr;
 
 pub use hotkey::Hotkey;
 
@@ -33,12 +35,28 @@ pub fn show(journal: Journal, out: impl Write, must_leave: &AtomicBool) -> Resul
         screen.0.draw(|frame| draw::draw(frame, &mut view))?;
         // Keys that have piled up are all handled before the next frame.
         let mut deadline = Instant::now() + REFRESH;
-        while !view.has_left && event::poll(deadline.saturating_duration_since(Instant::now()))? {
-            view.handle(event::read()?);
+        while !view.has_left
+            && let Some(event) = next_event(deadline)?
+        {
+            view.handle(event);
             deadline = Instant::now();
         }
     }
     Ok(())
+}
+
+/// crossterm spins for ever if the terminal hangs up while it waits, so the waiting is done here.
+fn next_event(deadline: Instant) -> Result<Option<Event>> {
+    loop {
+        tcgetattr(io::stdin()).context("the terminal is gone")?;
+        if event::poll(Duration::ZERO)? {
+            return Ok(Some(event::read()?));
+        }
+        if Instant::now() >= deadline {
+            return Ok(None);
+        }
+        thread::sleep(Duration::from_millis(15));
+    }
 }
 
 /// Restores the terminal when it is dropped, also after an error or a panic.

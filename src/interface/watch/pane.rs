@@ -63,7 +63,7 @@ fn section(title: &str, text: &str, style: Style, width: usize) -> Vec<Line<'sta
 
 fn colour(kind: EntryKind) -> Style {
     match kind {
-        EntryKind::Steering => Style::new().magenta(),
+        EntryKind::Queued | EntryKind::Steering => Style::new().magenta(),
         EntryKind::Error => Style::new().red(),
         EntryKind::Note | EntryKind::Reminder => Style::new().yellow(),
         _ => Style::new().cyan(),

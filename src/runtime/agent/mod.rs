@@ -9,7 +9,7 @@ mod model;
 pub mod provider;
 mod retry;
 mod session;
-mod submission;
+pub(super) mod submission;
 
 use std::sync::Arc;
 

@@ -22,7 +22,7 @@ pub struct Brief {
     /// Where the tools run, and what they may do.
     pub rules: String,
     pub context_files: Arc<str>,
-    pub tools: Vec<&'static Tool>,
+    pub tools: Vec<Arc<Tool>>,
     /// The schema of the result. It says that it is of an object.
     pub schema: Arc<Value>,
 }

@@ -27,6 +27,7 @@ pub(super) async fn request(
 ) -> Result<Reply, Fault> {
     let mut retried = 0;
     loop {
+        control.check_budget()?;
         outfit.hold.pass(control).await;
         turns.extend(control.before_request()?.into_iter().map(Turn::User));
         let error = match outfit.model.reply(turns, control).await {
@@ -50,6 +51,7 @@ pub(super) async fn request(
             let tries = if retries == 0 { String::new() } else { format!(" (tried {} times)", u64::from(retries) + 1) };
             return Err(Fault::new(FailureCode::Transport, cause + &tries));
         }
+        control.check_budget()?;
         retried += 1;
         control.record(Entry::new(EntryKind::Note, format!("The request failed, and is sent again: {cause}")));
         control.report(Activity::Retrying { after: wait, cause });

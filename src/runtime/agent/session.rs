@@ -35,12 +35,18 @@ pub(super) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(backend: &'a BuiltIn, outfit: &'a Outfit, prompt: String, control: &'a Control) -> Self {
+    pub fn new(
+        backend: &'a BuiltIn,
+        outfit: &'a Outfit,
+        workspace: Workspace,
+        prompt: String,
+        control: &'a Control,
+    ) -> Self {
         Self {
             backend,
             outfit,
             control,
-            workspace: Workspace::new(backend.working.clone()),
+            workspace,
             turns: vec![Turn::User(prompt)],
             reminders: 0,
             was_cut_off: false,
@@ -148,11 +154,13 @@ impl<'a> Session<'a> {
 
     async fn call_tool(&mut self, call: &Call) -> ToolOutput {
         let Some(tool) = self.outfit.tools.iter().find(|tool| tool.name == call.tool) else {
-            let listed = words::list(self.outfit.tools.iter().map(|tool| tool.name).chain([OUTPUT]), "and");
+            let listed = words::list(self.outfit.tools.iter().map(|tool| tool.name.as_str()).chain([OUTPUT]), "and");
             return ToolOutput::error(format!("You have no tool {}, only {listed}.", ticked(&call.tool)));
         };
         self.control.report(Activity::Calling(tool.headline(&call.arguments)));
-        tool.call(&call.arguments, &mut self.workspace).await
+        let output = tool.call(&call.arguments, &mut self.workspace).await;
+        self.workspace.written.drain(..).for_each(|path| self.control.wrote(&path));
+        output
     }
 
     fn say(&mut self, text: &str) {

@@ -10,7 +10,7 @@ const MAX_RESULT_BYTES: usize = 8 << 20;
 const MAX_ERRORS: usize = 10;
 
 /// The result, or what is wrong with it in words for the agent.
-pub(super) fn check(arguments: &str, validator: Option<&Validator>) -> Result<Value, String> {
+pub fn check(arguments: &str, validator: Option<&Validator>) -> Result<Value, String> {
     if arguments.len() > MAX_RESULT_BYTES {
         return Err(format!("it is larger than the limit of {} MiB", MAX_RESULT_BYTES >> 20));
     }

@@ -4,14 +4,24 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use crate::engine::{Aggregate, Assignment, Command, Event, Fault, Identity, Key, Origin, Outcome, Status};
-use crate::runtime::store::{Attempt, Job, Journal, Overview, RunFolder, StepState};
+use crate::engine::{
+    AgentId, Aggregate, Assignment, Command, Event, FailureCode, Fault, Identity, Key, Origin, Outcome, Status,
+};
+use crate::plan::PhaseId;
+use crate::runtime::store::{Attempt, EntryKind, Job, Journal, Overview, RunFolder, StepState};
 
 pub struct Archive {
     pub journal: Journal,
     pub overview: Overview,
     /// The last attempt whose outcome stands, or else the last at all.
     by_key: HashMap<Key, usize>,
+}
+
+/// What a step that must run takes from an earlier attempt, if there was one.
+pub(super) struct Rerun {
+    pub why: Option<String>,
+    /// What the operator told that attempt still holds.
+    pub steering: Vec<String>,
 }
 
 impl Archive {
@@ -28,13 +38,18 @@ impl Archive {
     }
 
     /// Within one run only the model can differ for a key, and what was paid for stands even then.
-    /// Otherwise it gives the reason why the step runs again, if it has run before.
-    pub(super) fn standing(&self, assignment: &Assignment) -> Result<&Attempt, Option<String>> {
+    pub(super) fn standing(&self, assignment: &Assignment) -> Result<&Attempt, Rerun> {
         match self.attempt(assignment.key) {
             Some(attempt) if attempt.stands => Ok(attempt),
-            Some(attempt) => Err(Some(unfinished(attempt))),
+            Some(attempt) => {
+                let sent =
+                    self.journal.transcript(attempt, 1).into_iter().flatten().filter(|it| it.kind == EntryKind::Queued);
+                Err(Rerun { why: Some(unfinished(attempt)), steering: sent.map(|entry| entry.text).collect() })
+            }
             None => {
-                Err(self.overview.step(assignment.agent).map(|_| "the values in its prompt have changed".to_owned()))
+                let why =
+                    self.overview.step(assignment.agent).map(|_| "the values in its prompt have changed".to_owned());
+                Err(Rerun { why, steering: Vec::new() })
             }
         }
     }
@@ -67,13 +82,21 @@ impl Archive {
             spending: self.overview.spending(),
         };
         let abort_reason = self.overview.abort_reason.clone().filter(|_| status == Status::Aborted);
-        Ok(Aggregate { execution_status: status, abort_reason, ..engine.into_aggregate(identity) })
+        let mut aggregate = Aggregate { execution_status: status, abort_reason, ..engine.into_aggregate(identity) };
+        // A step that is still running holds its place, and hasn't failed.
+        let phases = aggregate.phases.iter_mut().zip(&mut aggregate.phase_failures).enumerate();
+        for (phase, (counts, (_, failures))) in phases.filter(|_| status == Status::Running) {
+            let step = |index: usize| self.overview.step(AgentId { phase: PhaseId(phase), index });
+            failures.retain(|failure| step(failure.index).is_some_and(|step| step.ended.is_some()));
+            counts.dropped = failures.len();
+        }
+        Ok(aggregate)
     }
 }
 
 pub(super) fn unfinished(attempt: &Attempt) -> String {
     match attempt.state {
-        StepState::Dropped(code) if attempt.stands || code != crate::engine::FailureCode::Aborted => {
+        StepState::Dropped(code) if attempt.stands || code != FailureCode::Aborted => {
             format!("it was dropped with `{code}`")
         }
         _ => "it didn't finish".to_owned(),

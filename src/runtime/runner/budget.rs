@@ -22,6 +22,7 @@ struct Ledger {
     by_model: BTreeMap<String, Usage>,
     /// Set once a request was wanted and not allowed. A run whose last reply reaches a limit has still finished.
     refusal: Option<String>,
+    is_unmetered: bool,
 }
 
 impl Budget {
@@ -48,9 +49,17 @@ impl Budget {
         let reason = match (self.max_tokens, self.max_cost) {
             (Some(limit), _) if tokens >= limit => format!("the run has reached `--max-tokens {limit}`"),
             (_, Some(limit)) if cost >= limit => format!("the run has reached `--max-cost {limit}`"),
+            (Some(_), _) | (_, Some(_)) if ledger.is_unmetered => {
+                "the server counts no tokens, so no limit can be kept".to_owned()
+            }
             _ => return Ok(()),
         };
         Err(ledger.refusal.insert(reason).clone())
+    }
+
+    /// A reply came with no usage. Gives `true` the first time.
+    pub fn note_unmetered(&self) -> bool {
+        !std::mem::replace(&mut lock(&self.ledger).is_unmetered, true)
     }
 
     pub fn refusal(&self) -> Option<String> {

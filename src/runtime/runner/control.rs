@@ -1,6 +1,7 @@
 //! A running step's line to the run: all that a back end tells it, and all that it may be told.
 
 use std::fmt;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Notice, Run, lock};
 use crate::engine::eval::prompt;
-use crate::engine::{AgentId, FailureCode, Fault, Usage};
+use crate::engine::{AgentId, FailureCode, Fault, Key, Usage};
 use crate::runtime::keys;
 use crate::runtime::store::{Entry, EntryKind};
 
@@ -19,8 +20,11 @@ const STEERING_MARK: &str = "[Steering from the operator, who supervises this ru
 pub struct Control {
     run: Arc<Run>,
     agent: AgentId,
+    key: Key,
     attempt: usize,
     cancel: CancellationToken,
+    /// Set at the first request. A step's time counts from there, and not while a provider holds all steps back.
+    pub(super) has_asked: CancellationToken,
     state: Mutex<State>,
 }
 
@@ -56,13 +60,22 @@ pub enum Activity {
 }
 
 impl Control {
-    pub(super) fn new(run: Arc<Run>, agent: AgentId, attempt: usize) -> Self {
-        Self { cancel: run.cancel.child_token(), run, agent, attempt, state: Mutex::default() }
+    pub(super) fn new(run: Arc<Run>, agent: AgentId, key: Key, attempt: usize) -> Self {
+        Self {
+            cancel: run.cancel.child_token(),
+            has_asked: CancellationToken::new(),
+            run,
+            agent,
+            key,
+            attempt,
+            state: Mutex::default(),
+        }
     }
 
     /// Call it just before each request. Gives the messages to add to it, or else the reason not to send it.
     pub fn before_request(&self) -> Result<Vec<String>, Fault> {
-        self.run.budget.admit().map_err(|reason| Fault::new(FailureCode::Aborted, reason))?;
+        self.check_budget()?;
+        self.has_asked.cancel();
         let mark = |text: String| {
             let message = format!("{STEERING_MARK}\n{}", prompt::plain(&text));
             self.report(Activity::Steered(text));
@@ -74,11 +87,24 @@ impl Control {
         Ok(steering)
     }
 
+    /// Fails if no further request will be allowed, so that nothing waits for one in vain.
+    pub fn check_budget(&self) -> Result<(), Fault> {
+        self.run.budget.admit().map_err(|reason| Fault::new(FailureCode::Aborted, reason))
+    }
+
+    pub fn run_id(&self) -> &str {
+        &self.run.id
+    }
+
     pub fn report(&self, activity: Activity) {
         let mut state = lock(&self.state);
         if let Activity::Used(usage) = activity {
             state.usage += usage;
             state.draft.clear();
+            if usage.total() == 0 && self.run.budget.note_unmetered() {
+                let message = "a reply came with no token counts, so the run's usage and cost are too low";
+                self.run.observer.notice(&Notice::Warning(message.to_owned()));
+            }
             self.run.journal.spend(self.attempt, state.usage);
             self.run.budget.spend(self.agent.phase, &self.run.definitions[self.agent.phase.0].route.model, usage);
         } else {
@@ -103,6 +129,19 @@ impl Control {
         self.record_exactly(Entry { text: keys::redact(entry.text), ..entry });
     }
 
+    /// `path` has no links in it.
+    pub fn wrote(&self, path: &Path) {
+        let job = &self.run.job;
+        let path = path.strip_prefix(&job.working).unwrap_or(path).display().to_string();
+        self.run.journal.note_write(self.attempt, &path);
+        if let Some(first) = lock(&self.run.owners).claim(self.agent, self.key, &path) {
+            let [first, second] = [first, self.agent].map(|agent| agent.name(&job.plan));
+            let message =
+                format!("`{first}` and `{second}` both wrote {path}, so one may have undone the other's work");
+            self.run.observer.notice(&Notice::Warning(message));
+        }
+    }
+
     /// Ends with the fault that the step should end with.
     pub async fn aborted(&self) -> Fault {
         self.cancel.cancelled().await;
@@ -118,7 +157,8 @@ impl Control {
     }
 
     pub(super) fn steer(&self, text: &str) {
-        lock(&self.state).steering.push(keys::redact(text.to_owned()));
+        let text = self.record_exactly(Entry::new(EntryKind::Queued, keys::redact(text.to_owned())));
+        lock(&self.state).steering.push(text);
     }
 
     pub(super) fn unread_steering(&self) -> Vec<String> {

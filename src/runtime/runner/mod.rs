@@ -5,11 +5,12 @@
 mod archive;
 mod budget;
 mod control;
+mod owners;
 mod reuse;
 mod signals;
 mod step;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
@@ -23,10 +24,14 @@ pub use control::{Activity, Control};
 pub use reuse::Reuse;
 pub use signals::interruption;
 
+use self::archive::Rerun;
 use self::budget::Budget;
+use self::owners::Owners;
 use super::agent::Backend;
 use super::store::{Beginning, Definition, Job, Order, Post, RunOptions, StepState, Writer};
+use super::tools;
 use crate::engine::{AgentId, Aggregate, Assignment, Command, Engine, Event, Identity, News, Origin, Status};
+use crate::plan::{Effect, PhaseId};
 use crate::text::words::ticked;
 
 /// Whoever shows a run while it goes on.
@@ -60,6 +65,7 @@ pub struct Sitting {
 
 /// What the steps of a sitting share.
 struct Run {
+    id: String,
     job: Job,
     options: RunOptions,
     backend: Arc<dyn Backend>,
@@ -70,10 +76,19 @@ struct Run {
     /// One for each phase, and the journal's id for the first.
     definitions: Vec<Definition>,
     first_definition: usize,
+    owners: Mutex<Owners>,
+    writes: Mutex<Writes>,
     cancel: CancellationToken,
     running: Mutex<HashMap<String, Arc<Control>>>,
     /// The attempts of the steps that failed in this sitting.
     failed: Mutex<HashMap<AgentId, usize>>,
+}
+
+#[derive(Default)]
+struct Writes {
+    /// The first writing phase that has run a step in this sitting.
+    first_phase: Option<PhaseId>,
+    warned: HashSet<PhaseId>,
 }
 
 impl Sitting {
@@ -81,13 +96,19 @@ impl Sitting {
     pub async fn drive(self, observer: Arc<dyn Observer>, stop: impl Future<Output = String>) -> Result<Aggregate> {
         let Self { job, options, mut engine, backend, mut archive, reuse, retry_dropped } = self;
         let definitions = Definition::of_each_phase(&job.plan, options.resolved_routes());
+        let owners = Mutex::new(Owners::of_earlier_sittings(&archive)?);
         let (journal, post) = Writer::start(&archive.journal, &archive.overview, &options, &definitions)?;
         let dropped = archive.overview.attempts.iter_mut().filter(|it| matches!(it.state, StepState::Dropped(_)));
         for attempt in dropped.filter(|attempt| retry_dropped && attempt.stands) {
             attempt.stands = false;
             journal.forget(attempt.id);
         }
+        let id = archive.journal.folder.id.clone();
+        if archive.overview.is_resumed() {
+            tools::end_orphans_of(&id);
+        }
         let run = Arc::new(Run {
+            id,
             budget: Budget::new(&options, archive.overview.usage()),
             first_definition: archive.overview.definitions.len(),
             cancel: CancellationToken::new(),
@@ -100,6 +121,8 @@ impl Sitting {
             reuse,
             journal,
             definitions,
+            owners,
+            writes: Mutex::default(),
         });
         signals::raise_open_file_limit();
         run.interpret(&mut engine, &archive, post, stop).await;
@@ -123,7 +146,7 @@ impl Run {
                 match command {
                     Command::Start(assignment) => match self.recall(archive, &assignment) {
                         Ok(events) => events.into_iter().for_each(|event| engine.handle(event)),
-                        Err(why) => drop(steps.spawn(self.clone().step(assignment, why))),
+                        Err(rerun) => drop(steps.spawn(self.clone().step(assignment, rerun))),
                     },
                     Command::CancelAll => self.cancel.cancel(),
                     Command::Forget(agents) => {
@@ -146,8 +169,8 @@ impl Run {
         }
     }
 
-    /// Answers a `Start` from the journal, or else says why an earlier outcome doesn't serve, if there was one.
-    fn recall(&self, archive: &Archive, assignment: &Assignment) -> Result<Vec<Event>, Option<String>> {
+    /// Answers a `Start` from the journal, if it can.
+    fn recall(&self, archive: &Archive, assignment: &Assignment) -> Result<Vec<Event>, Rerun> {
         let (agent, stored) = (assignment.agent, archive.standing(assignment)?);
         let outcome = match archive.outcome(stored) {
             Ok(outcome) => outcome,
@@ -164,7 +187,22 @@ impl Run {
             });
             self.journal.end(moved, &outcome.result, true);
         }
+        self.warn_if_outdated(agent.phase);
         Ok(vec![Event::Ended(agent, outcome, Origin::Stored)])
+    }
+
+    /// A stored step stands as long as its key does, even if it looked at files that have been written since.
+    fn warn_if_outdated(&self, phase: PhaseId) {
+        let plan = &self.job.plan;
+        let mut writes = lock(&self.writes);
+        if let Some(writer) = writes.first_phase.filter(|&writer| writer < phase && plan[phase].effect != Effect::Pure)
+            && writes.warned.insert(phase)
+        {
+            let (writer, phase) = (&plan[writer].id, &plan[phase].id);
+            let message =
+                format!("`{phase}` keeps results from before `{writer}` ran again, so they may be out of date");
+            self.observer.notice(&Notice::Warning(message));
+        }
     }
 
     fn tell(&self, news: News) {

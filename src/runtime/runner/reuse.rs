@@ -1,9 +1,10 @@
 //! Takes another run's result for a step that would be asked the same, and would see the same.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Mutex;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde_json::Value;
 
 use super::archive::{Archive, unfinished};
@@ -13,13 +14,15 @@ use crate::plan::tools::READ_ONLY;
 use crate::plan::{Effect, Phase};
 use crate::runtime::store::{Definition, Entry, EntryKind, Job, RunFolder, StepState};
 use crate::runtime::tools::{self, Workspace};
-use crate::text::words::{self, series, ticked};
+use crate::text::words::series;
 
 pub struct Reuse {
     source: Mutex<Archive>,
     /// The last definition of each of the other run's phases.
     definitions: HashMap<String, Definition>,
     has_same_context: bool,
+    /// Where the other run worked.
+    working: String,
     trusted: Vec<String>,
 }
 
@@ -30,18 +33,19 @@ pub(super) struct Reusable {
 
 impl Reuse {
     pub fn open(source: RunFolder, job: &Job, trusted: &[String]) -> Result<Self> {
-        let phases = || job.plan.phases.iter().map(|phase| phase.id.as_str());
-        for name in trusted {
-            let has_it = phases().any(|phase| phase == name);
-            ensure!(has_it, "`--trust` names {}, and the phases are {}", ticked(name), words::list(phases(), "and"));
-        }
         let source = Archive::open(source)?;
         source.journal.verify()?;
         let overview = &source.overview;
         let definitions =
             overview.definitions.iter().map(|(id, it)| (overview.phases[id.0].name.clone(), it.clone())).collect();
         let has_same_context = source.journal.job()?.context_files.say_the_same_as(&job.context_files);
-        Ok(Self { source: Mutex::new(source), definitions, has_same_context, trusted: trusted.to_vec() })
+        Ok(Self {
+            working: overview.working.clone(),
+            source: Mutex::new(source),
+            definitions,
+            has_same_context,
+            trusted: trusted.to_vec(),
+        })
     }
 
     /// Otherwise it gives the reason why the step must run.
@@ -52,20 +56,25 @@ impl Reuse {
         definition: &Definition,
     ) -> Result<Reusable, String> {
         let phase = &job.plan[assignment.agent.phase];
-        let reusable = self.look_up(phase, assignment, definition)?;
+        let mut reusable = self.look_up(phase, assignment, definition)?;
         let is_trusted = self.trusted.contains(&phase.id);
         let distrusted = |what: &str| format!("{what}; `--trust {}` would reuse it", phase.id);
+        if !is_trusted && reusable.transcript.iter().any(|entry| entry.kind == EntryKind::Queued) {
+            return Err(distrusted("the operator steered it"));
+        }
+        reusable.transcript.iter_mut().for_each(|entry| self.move_call(entry, &job.working));
         // What a writer read, it has changed since.
         if phase.effect == Effect::Writing {
             return if is_trusted { Ok(reusable) } else { Err(distrusted("its phase is writing")) };
         }
-        let mut workspace = Workspace::new(job.working.clone());
-        for (call, answer) in reusable.transcript.iter().zip(reusable.transcript.iter().skip(1)) {
+        let mut workspace = Workspace::new(job.working.clone(), "", None);
+        let seen = || reusable.transcript.iter().filter(|entry| entry.kind != EntryKind::Queued);
+        for (call, answer) in seen().zip(seen().skip(1)) {
             let listed =
                 call.tool.as_ref().filter(|tool| call.kind == EntryKind::Call && phase.step.tools.contains(tool));
             let Some(tool) = listed.and_then(|tool| tools::named(tool)) else { continue };
-            let is_repeatable = READ_ONLY.contains(&tool.name);
-            if is_repeatable && tool.call(&call.text, &mut workspace).await.entry(tool.name) != *answer {
+            let is_repeatable = READ_ONLY.contains(&tool.name.as_str());
+            if is_repeatable && tool.call(&call.text, &mut workspace).await.entry(&tool.name) != *answer {
                 return Err(format!("`{}` gives another answer now", tool.headline(&call.text)));
             }
             if !is_repeatable && !is_trusted {
@@ -73,6 +82,21 @@ impl Reuse {
             }
         }
         Ok(reusable)
+    }
+
+    /// A path into the other run's folder means the same place in this run's, which may be a new checkout.
+    fn move_call(&self, entry: &mut Entry, working: &Path) {
+        let is_look =
+            entry.kind == EntryKind::Call && entry.tool.as_deref().is_some_and(|tool| READ_ONLY.contains(&tool));
+        if is_look
+            && Path::new(&self.working) != working
+            && let Ok(mut arguments) = serde_json::from_str::<Value>(&entry.text)
+            && let Some(inside) =
+                arguments["path"].as_str().and_then(|it| Path::new(it).strip_prefix(&self.working).ok())
+        {
+            arguments["path"] = working.join(inside).display().to_string().into();
+            entry.text = arguments.to_string();
+        }
     }
 
     fn look_up(&self, phase: &Phase, assignment: &Assignment, definition: &Definition) -> Result<Reusable, String> {

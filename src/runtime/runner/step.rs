@@ -5,13 +5,19 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 
+use super::archive::Rerun;
 use super::reuse::Reusable;
 use super::{Control, Notice, Run, lock};
 use crate::engine::{Assignment, Event, FailureCode, Fault, Origin, Outcome, Usage};
+use crate::plan::Effect;
 use crate::runtime::store::{Beginning, Entry, EntryKind};
 
 impl Run {
-    pub(super) async fn step(self: Arc<Self>, assignment: Assignment, mut why: Option<String>) -> Vec<Event> {
+    pub(super) async fn step(
+        self: Arc<Self>,
+        assignment: Assignment,
+        Rerun { mut why, steering }: Rerun,
+    ) -> Vec<Event> {
         let agent = assignment.agent;
         if let Some(reuse) = &self.reuse {
             let found = reuse.find(&self.job, &assignment, &self.definitions[agent.phase.0]);
@@ -24,14 +30,18 @@ impl Run {
         if self.cancel.is_cancelled() || self.budget.admit().is_err() {
             return vec![Event::Withdrawn(agent)];
         }
+        if self.job.plan[agent.phase].effect == Effect::Writing {
+            lock(&self.writes).first_phase.get_or_insert(agent.phase);
+        }
         let attempt = self.journal.begin(self.beginning(&assignment, why.clone()));
         self.observer.notice(&Notice::Started { agent, summary: assignment.summary.clone(), why });
-        let (name, control) = (agent.name(&self.job.plan), Arc::new(Control::new(self.clone(), agent, attempt)));
+        let (name, control) =
+            (agent.name(&self.job.plan), Arc::new(Control::new(self.clone(), agent, assignment.key, attempt)));
         lock(&self.running).insert(name.clone(), control.clone());
-        let outcome = self.converse(&assignment, &control).await;
+        let outcome = self.converse(&assignment, &control, &steering).await;
         lock(&self.running).remove(&name);
-        for text in control.unread_steering() {
-            control.record(Entry::new(EntryKind::Note, format!("The step ended before it read this steering: {text}")));
+        if !control.unread_steering().is_empty() {
+            control.record(Entry::new(EntryKind::Note, "The step ended before it read the operator's steering."));
             self.observer.notice(&Notice::Warning(format!("`{name}` ended before it read the operator's steering")));
         }
 
@@ -44,24 +54,28 @@ impl Run {
         lost.into_iter().chain([Event::Ended(agent, outcome, Origin::Ran)]).collect()
     }
 
-    async fn converse(&self, assignment: &Assignment, control: &Control) -> Outcome {
+    async fn converse(&self, assignment: &Assignment, control: &Control, steering: &[String]) -> Outcome {
         let prompt = match assignment.prompt() {
             Ok(prompt) => prompt,
             Err(fault) => return fault.into(),
         };
         let first = Entry { seams: prompt.seams, ..Entry::new(EntryKind::Assignment, prompt.text) };
         let running = self.backend.run(assignment.agent.phase, control.record_exactly(first), control);
+        steering.iter().for_each(|text| control.steer(text));
         // A bug in one step must not lose the results of the others.
         let mut running = std::pin::pin!(AssertUnwindSafe(running).catch_unwind());
-        let ended = match self.options.step_timeout {
-            None => running.await,
-            Some(limit) => match tokio::time::timeout(limit, &mut running).await {
-                Ok(ended) => ended,
-                Err(_) => {
-                    control.abort(format!("it ran for longer than `--step-timeout` ({limit:?})"));
-                    running.await
-                }
-            },
+        let time_out = async {
+            let limit = self.options.step_timeout?;
+            control.has_asked.cancelled().await;
+            tokio::time::sleep(limit).await;
+            Some(format!("it ran for longer than `--step-timeout` ({limit:?})"))
+        };
+        let ended = tokio::select! {
+            ended = &mut running => ended,
+            Some(reason) = time_out => {
+                control.abort(reason);
+                running.await
+            }
         };
         let result =
             ended.unwrap_or_else(|_| Err(Fault::new(FailureCode::Session, "the step crashed; this is a bug in Ultra")));

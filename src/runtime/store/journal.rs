@@ -7,10 +7,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use rusqlite::{Connection, OpenFlags, params};
 use rusqlite_migration::{M, Migrations};
-use serde::Deserialize;
+use rustix::fs::{Access, access};
+use url::Url;
 
 use super::{Attempt, Job, RunFolder, RunOptions, StepState, now, to_json};
-use crate::engine::Fault;
+use crate::engine::{Args, Fault};
 use crate::plan::Plan;
 use crate::runtime::files;
 use crate::text::{Source, json};
@@ -26,6 +27,8 @@ pub struct Journal {
 
 pub(super) fn create(path: &Path, job: &Job, options: &RunOptions) -> Result<()> {
     let mut connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    // Set once and for all: a process that died while switching would leave a file that only a writer can open.
+    connection.execute_batch("PRAGMA journal_mode = WAL")?;
     Migrations::from_slice(MIGRATIONS).to_latest(&mut connection)?;
     let writing = connection.transaction()?;
     let working = job.working.to_str().context("the working folder's name isn't UTF-8")?;
@@ -48,11 +51,24 @@ pub(super) fn connect(path: &Path, flags: OpenFlags) -> Result<Connection> {
     Ok(connection)
 }
 
+/// Reading needs files beside the journal. Where they can't be made, nothing can change the journal either.
+fn connect_to_read(path: &Path) -> Result<Connection> {
+    let is_frozen =
+        access(path.with_file_name(""), Access::WRITE_OK).is_err() && !path.with_extension("sqlite-wal").exists();
+    match Url::from_file_path(path).ok().filter(|_| is_frozen) {
+        Some(url) => connect(
+            Path::new(&format!("{url}?immutable=1")),
+            OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
+        ),
+        None => connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY),
+    }
+}
+
 impl Journal {
     pub fn open(folder: RunFolder) -> Result<Self> {
         let path = folder.journal_path();
         let open = || {
-            let connection = connect(&path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+            let connection = connect_to_read(&path)?;
             let version: usize = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
             ensure!(version > 0, "it is empty");
             if version < MIGRATIONS.len() {
@@ -90,7 +106,7 @@ impl Journal {
                 |text| files::parse_json_to_depth(&Source::new("it", text), json::MAX_DEPTH + Plan::EXTRA_DEPTH);
             Ok(Job {
                 plan: Arc::new(Plan::from_file(parse(plan)?)?),
-                args: Deserialize::deserialize(parse(args)?)?,
+                args: Args::new(parse(args)?.as_object().context("its arguments are no object")?),
                 working: working.into(),
                 context_files: serde_json::from_str(&context_files)?,
             })
@@ -106,6 +122,14 @@ impl Journal {
                 StepState::Dropped(_) => Err(serde_json::from_str(&outcome)?),
                 _ => Ok(serde_json::from_str(&outcome)?),
             })
+        })
+    }
+
+    /// Through `edit` and `write`, in the order of their names.
+    pub fn files_written(&self, attempt: &Attempt) -> Result<Vec<String>> {
+        self.read(|connection| {
+            let mut query = connection.prepare_cached("SELECT path FROM writes WHERE attempt = ?")?;
+            Ok(query.query_map([attempt.original], |row| row.get(0))?.collect::<Result<_, _>>()?)
         })
     }
 

@@ -195,6 +195,10 @@ impl Overview {
         })
     }
 
+    pub fn is_resumed(&self) -> bool {
+        self.sitting > 0
+    }
+
     /// The steps that a phase has now, in index order.
     pub fn steps(&self, phase: PhaseId) -> impl Iterator<Item = &Attempt> {
         let phase = &self.phases[phase.0];

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
 use super::{hash, to_json};
 use crate::engine::{self, Args, Engine, InputError};
@@ -18,7 +17,7 @@ use crate::runtime::prices::Prices;
 #[derive(Clone, Debug)]
 pub struct Job {
     pub plan: Arc<Plan>,
-    pub args: Map<String, Value>,
+    pub args: Args,
     pub working: PathBuf,
     pub context_files: ContextFiles,
 }
@@ -31,6 +30,8 @@ pub struct RunOptions {
     /// One for each phase, with tiers resolved. An empty model stands for the session's.
     pub routes: Vec<Route>,
     pub base_url: Option<String>,
+    /// The one that was used, wherever it came from. It serves if nothing names one any more.
+    pub last_base_url: Option<String>,
     pub format: Option<String>,
     pub concurrency: Option<usize>,
     pub sequential: bool,
@@ -41,6 +42,11 @@ pub struct RunOptions {
     /// The id of the run whose results are reused.
     pub reuse: Option<String>,
     pub trust: Vec<String>,
+    pub fail_if: Option<String>,
+    pub allow_dropped: Vec<String>,
+    pub sandbox: bool,
+    pub settings: Option<PathBuf>,
+    pub no_project_config: bool,
     pub prices: Prices,
 }
 
@@ -60,7 +66,7 @@ impl Job {
             limit: options.limit,
             routes: options.resolved_routes(),
         };
-        Engine::new(self.plan.clone(), Args::new(&self.args), options)
+        Engine::new(self.plan.clone(), self.args.clone(), options)
     }
 }
 

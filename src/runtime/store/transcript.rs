@@ -39,6 +39,8 @@ pub enum EntryKind {
     Error,
     /// What Ultra told the agent.
     Reminder,
+    /// What the operator has sent, and the agent has yet to get.
+    Queued,
     /// What the operator told the agent.
     Steering,
     /// What the agent never saw, such as a request that failed.

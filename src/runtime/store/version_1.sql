@@ -79,6 +79,13 @@ CREATE TABLE texts (
     text TEXT NOT NULL
 ) STRICT;
 
+-- The files that `edit` and `write` changed.
+CREATE TABLE writes (
+    attempt INTEGER NOT NULL,
+    path TEXT NOT NULL,
+    PRIMARY KEY (attempt, path)
+) STRICT, WITHOUT ROWID;
+
 -- What other processes ask of the driver. An empty answer means that it was done.
 CREATE TABLE orders (
     id INTEGER PRIMARY KEY,

@@ -79,7 +79,7 @@ impl Writer {
         let context = format!("can't write to the journal {}", path.display());
         let open = || {
             let connection = journal::connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-            connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+            connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
             let mut statements: Vec<Statement> = vec![
                 ("INSERT INTO sittings (started, options) VALUES (?, ?)", vec![now().into(), to_json(options).into()]),
                 ("UPDATE phases SET items = NULL, has_ended = 0", Vec::new()),
@@ -95,14 +95,14 @@ impl Writer {
         let (shared, (post, inbox)) = (Arc::<Shared>::default(), mpsc::unbounded_channel());
         shared.lock().next_attempt = overview.attempts.len();
         let theirs = shared.clone();
-        let thread = thread::spawn(move || {
+        let thread = thread::Builder::new().name("journal".to_owned()).spawn(move || {
             if let Err(error) = theirs.serve(&connection, &post) {
                 let mut queue = theirs.lock();
                 let failure = queue.failure.insert(format!("{context}: {}", error.root_cause())).clone();
                 queue.waiting.clear();
                 let _ = post.send(Post::Failed(failure));
             }
-        });
+        })?;
         Ok((Self { shared, thread: Mutex::new(Some(thread)), sitting: overview.sitting + 1 }, inbox))
     }
 
@@ -155,6 +155,10 @@ impl Writer {
         let update = "UPDATE attempts SET ended = ?, stands = ?, failure_code = ?, outcome = ?, doing = NULL, draft = NULL \
                       WHERE id = ?";
         self.write(update, [now().into(), stands.into(), code.into(), json.into(), number(attempt)]);
+    }
+
+    pub fn note_write(&self, attempt: usize, path: &str) {
+        self.write("INSERT OR IGNORE INTO writes VALUES (?, ?)", [number(attempt), path.to_owned().into()]);
     }
 
     /// The attempt's step will run again.
@@ -238,9 +242,6 @@ impl Shared {
             commit(connection, statements)?;
             self.lock().waiting.drain(..served).for_each(|done| _ = done.send(()));
             if is_closed {
-                // One plain file can be read where nothing may be written. A watcher prevents this, which does no harm.
-                connection.busy_timeout(Duration::ZERO)?;
-                let _ = connection.execute_batch("PRAGMA journal_mode = DELETE");
                 return Ok(());
             }
             if is_tick {

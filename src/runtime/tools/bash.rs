@@ -18,13 +18,14 @@ use tokio::time::sleep;
 
 use super::listing::{MAX_BYTES, MAX_LINES};
 use super::{Arguments, Tool, ToolOutput, Workspace};
-use crate::runtime::keys;
 
-pub(super) static TOOL: Tool = Tool::new::<Bash>(
-    "bash",
-    "Run a bash command in the working folder, with no standard input. Gives the last 2,000 lines or 50 KB of its \
+pub(super) fn tool() -> Tool {
+    Tool::new::<Bash>(
+        "bash",
+        "Run a bash command in the working folder, with no standard input. Gives the last 2,000 lines or 50 KB of its \
      output, and the path of a file with all of it. What it leaves running ends when your work does.",
-);
+    )
+}
 
 /// A command that prints without end must not fill the disk.
 const MAX_LOG_BYTES: u64 = 256 << 20;
@@ -44,12 +45,9 @@ impl Arguments for Bash {
         let (reader, writer) = io::pipe()?;
         let mut output = pipe::Receiver::from_owned_fd(reader.into())?;
         let mut command = Command::new("bash");
-        command.arg("-c").arg(&self.command).current_dir(&workspace.folder);
+        command.arg("-c").arg(&self.command);
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-        for variable in keys::variables() {
-            command.env_remove(variable);
-        }
-        let mut shell = workspace.processes.spawn(command).context("can't start bash")?;
+        let mut shell = workspace.spawn(command).context("can't start bash")?;
         let problem = tokio::select! {
             status = shell.wait() => describe(status?),
             limit = self.timed_out() => Some(limit).inspect(|_| drop(shell.start_kill())),

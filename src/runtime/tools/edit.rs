@@ -1,7 +1,5 @@
 //! `edit`: exact replacements in one file, all of them or none.
 
-use std::fs;
-
 use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,10 +8,12 @@ use super::{Arguments, Tool, ToolOutput, Workspace, ensure_regular_file};
 use crate::runtime::files;
 use crate::text::words::count;
 
-pub(super) static TOOL: Tool = Tool::new::<Edit>(
-    "edit",
-    "Replace text in a file. Each oldText must occur exactly once in the file as it is now, and none may overlap another.",
-);
+pub(super) fn tool() -> Tool {
+    Tool::new::<Edit>(
+        "edit",
+        "Replace text in a file. Each oldText must occur exactly once in the file as it is now, and none may overlap another.",
+    )
+}
 
 #[derive(Deserialize, JsonSchema)]
 struct Edit {
@@ -39,8 +39,7 @@ impl Arguments for Edit {
         ensure_regular_file(&path)?;
         let original = String::from_utf8(files::read_bytes(&path)?).ok().context("only UTF-8 files can be edited")?;
         let edited = apply(&original, &self.edits).context("nothing was changed")?;
-        // In place, so that the file keeps its owner and its links.
-        fs::write(&path, edited)?;
+        workspace.write(&path, &edited)?;
         Ok(format!("Made {} in {}.", count(self.edits.len(), "edit"), self.path).into())
     }
 }

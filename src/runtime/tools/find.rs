@@ -7,10 +7,12 @@ use serde::Deserialize;
 use super::listing::{Listing, walk};
 use super::{Arguments, Tool, ToolOutput, Workspace};
 
-pub(super) static TOOL: Tool = Tool::new::<Find>(
-    "find",
-    "Find files and folders by a glob, skipping those in .gitignore. Gives at most 1,000 paths or 50 KB.",
-);
+pub(super) fn tool() -> Tool {
+    Tool::new::<Find>(
+        "find",
+        "Find files and folders by a glob, skipping those in .gitignore. Gives at most 1,000 paths or 50 KB.",
+    )
+}
 
 #[derive(Deserialize, JsonSchema)]
 struct Find {

@@ -13,10 +13,12 @@ use super::listing::{Listing, walk};
 use super::{Arguments, Tool, ToolOutput, Workspace};
 use crate::text::words::clip;
 
-pub(super) static TOOL: Tool = Tool::new::<Grep>(
-    "grep",
-    "Search the contents of files, skipping those in .gitignore. Gives PATH:LINE: TEXT for at most 100 matches or 50 KB.",
-);
+pub(super) fn tool() -> Tool {
+    Tool::new::<Grep>(
+        "grep",
+        "Search the contents of files, skipping those in .gitignore. Gives PATH:LINE: TEXT for at most 100 matches or 50 KB.",
+    )
+}
 
 const MAX_LINE_CHARACTERS: usize = 500;
 const MAX_CONTEXT_LINES: usize = 1000;

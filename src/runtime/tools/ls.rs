@@ -9,8 +9,9 @@ use serde::Deserialize;
 use super::listing::Listing;
 use super::{Arguments, Tool, ToolOutput, Workspace};
 
-pub(super) static TOOL: Tool =
-    Tool::new::<List>("ls", "List a folder, dotfiles too, with / after folders. Gives at most 500 entries or 50 KB.");
+pub(super) fn tool() -> Tool {
+    Tool::new::<List>("ls", "List a folder, dotfiles too, with / after folders. Gives at most 500 entries or 50 KB.")
+}
 
 #[derive(Deserialize, JsonSchema)]
 struct List {

@@ -1,18 +1,24 @@
-//! The built-in tools, one file each. What goes wrong in a tool is a result that the agent reads, never a failure.
+//! The built-in tools, one file each, and those of MCP servers.
+//!
+//! What goes wrong in a tool is a result that the agent reads, never a failure.
 
 mod bash;
 mod edit;
 mod find;
 mod grep;
+mod image;
 mod listing;
 mod ls;
+pub mod mcp;
 mod processes;
 mod read;
+mod sandbox;
+mod workspace;
 mod write;
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, ensure};
 use futures::future::BoxFuture;
@@ -20,25 +26,39 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::task::JoinSet;
 
-use self::processes::Processes;
+pub use image::Image;
+pub use processes::end_orphans_of;
+pub use sandbox::Sandbox;
+pub use workspace::Workspace;
+
 use super::keys;
 use super::store::{self, Entry, EntryKind};
 use crate::text::words::clip;
 
-static TOOLS: [&Tool; 7] = [&read::TOOL, &grep::TOOL, &find::TOOL, &ls::TOOL, &bash::TOOL, &edit::TOOL, &write::TOOL];
+pub fn built_in() -> &'static [Arc<Tool>] {
+    static TOOLS: LazyLock<[Arc<Tool>; 7]> = LazyLock::new(|| {
+        [read::tool, grep::tool, find::tool, ls::tool, bash::tool, edit::tool, write::tool].map(|it| Arc::new(it()))
+    });
+    &*TOOLS
+}
 
 pub fn named(name: &str) -> Option<&'static Tool> {
-    TOOLS.into_iter().find(|tool| tool.name == name)
+    built_in().iter().map(Arc::as_ref).find(|tool| tool.name == name)
 }
 
 #[derive(Debug)]
 pub struct Tool {
-    pub name: &'static str,
-    pub description: &'static str,
-    parameters: LazyLock<Value>,
-    run: for<'a> fn(&'a str, &'a mut Workspace) -> BoxFuture<'a, Result<ToolOutput>>,
+    pub name: String,
+    pub description: String,
+    pub parameters: Value,
+    runner: Runner,
+}
+
+#[derive(Debug)]
+enum Runner {
+    BuiltIn(for<'a> fn(&'a str, &'a mut Workspace) -> BoxFuture<'a, Result<ToolOutput>>),
+    Remote(mcp::RemoteTool),
 }
 
 /// The arguments of one tool, which know how to run it.
@@ -53,41 +73,28 @@ pub struct ToolOutput {
     pub is_error: bool,
 }
 
-#[derive(Clone, Debug)]
-pub struct Image {
-    pub media_type: &'static str,
-    pub base64: String,
-}
-
-/// What one step's tools share. Dropping it ends what they left running.
-#[derive(Debug)]
-pub struct Workspace {
-    folder: PathBuf,
-    processes: Processes,
-    /// Whole outputs of commands, which the agent may read until its step ends.
-    logs: Vec<tempfile::TempPath>,
-    drains: JoinSet<std::io::Result<u64>>,
-}
-
 impl Tool {
-    const fn new<A: Arguments>(name: &'static str, description: &'static str) -> Self {
-        Self { name, description, parameters: LazyLock::new(parameters::<A>), run: parse_and_run::<A> }
-    }
-
-    pub fn parameters(&self) -> &Value {
-        &self.parameters
+    fn new<A: Arguments>(name: &str, description: &str) -> Self {
+        let runner = Runner::BuiltIn(parse_and_run::<A>);
+        Self { name: name.to_owned(), description: description.to_owned(), parameters: parameters::<A>(), runner }
     }
 
     pub async fn call(&self, arguments: &str, workspace: &mut Workspace) -> ToolOutput {
-        let output =
-            (self.run)(arguments, workspace).await.unwrap_or_else(|error| ToolOutput::error(format!("{error:#}")));
+        let output = match &self.runner {
+            Runner::BuiltIn(run) => run(arguments, workspace).await,
+            Runner::Remote(tool) => tool.call(arguments).await,
+        };
+        let output = output.unwrap_or_else(|error| ToolOutput::error(format!("{error:#}")));
         ToolOutput { text: keys::redact(output.text), ..output }
     }
 
     /// The tool's name and its main argument.
     pub fn headline(&self, arguments: &str) -> String {
         let arguments: Value = serde_json::from_str(arguments).unwrap_or_default();
-        let main = ["command", "pattern", "path"].iter().find_map(|key| arguments[key].as_str()).unwrap_or_default();
+        let main = ["command", "pattern", "query", "path", "url"]
+            .iter()
+            .find_map(|key| arguments[key].as_str())
+            .unwrap_or_default();
         format!("{} {}", self.name, clip(&keys::redact(main.to_owned()), 80))
     }
 }
@@ -131,19 +138,6 @@ impl ToolOutput {
 impl From<String> for ToolOutput {
     fn from(text: String) -> Self {
         Self { text, image: None, is_error: false }
-    }
-}
-
-impl Workspace {
-    pub fn new(folder: PathBuf) -> Self {
-        Self { folder, processes: Processes::default(), logs: Vec::new(), drains: JoinSet::new() }
-    }
-
-    fn resolve(&self, path: &str) -> PathBuf {
-        match (Path::new(path).strip_prefix("~"), std::env::home_dir()) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => self.folder.join(path),
-        }
     }
 }
 

@@ -3,11 +3,13 @@
 use std::{fs, io};
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessSession};
-use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
+use rustix::process::{Pid, Signal, getpid, kill_process, kill_process_group, test_kill_process_group};
 use tokio::process::Command;
 
 /// Children inherit this variable, which finds those that left their process group.
 const MARK: &str = "ULTRA_STEP";
+/// And this one, which finds those that a killed Ultra left behind.
+pub(super) const RUN_MARK: &str = "ULTRA_RUN";
 
 #[derive(Debug, Default)]
 pub(super) struct Processes {
@@ -35,9 +37,18 @@ impl Drop for Processes {
         for &group in &self.groups {
             let _ = kill_process_group(group, Signal::KILL);
         }
-        for process in self.mark.iter().flat_map(|mark| marked(format!("{MARK}={mark}"))) {
-            let _ = kill_process(process, Signal::KILL);
-        }
+        self.mark.iter().for_each(|mark| end_marked(MARK, mark));
+    }
+}
+
+/// They would otherwise work beside the steps that take their place.
+pub fn end_orphans_of(run_id: &str) {
+    end_marked(RUN_MARK, run_id);
+}
+
+fn end_marked(variable: &str, value: &str) {
+    for process in marked(format!("{variable}={value}")).filter(|&process| process != getpid()) {
+        let _ = kill_process(process, Signal::KILL);
     }
 }
 

@@ -1,11 +1,10 @@
 //! `read`: part of a text file, or an image.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use anyhow::{Context, Result, bail, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,13 +12,12 @@ use serde::Deserialize;
 use super::listing::{MAX_BYTES, MAX_LINES};
 use super::{Arguments, Image, Tool, ToolOutput, Workspace, ensure_regular_file};
 
-pub(super) static TOOL: Tool = Tool::new::<ReadFile>(
-    "read",
-    "Read a text file, or a PNG, JPEG, GIF or WebP image. Gives at most 2,000 lines or 50 KB, and says where to go on.",
-);
-
-/// In base64 this is 5 MB, the most that every provider takes.
-const MAX_IMAGE_BYTES: u64 = 3_750_000;
+pub(super) fn tool() -> Tool {
+    Tool::new::<ReadFile>(
+        "read",
+        "Read a text file, or a PNG, JPEG, GIF or WebP image. Gives at most 2,000 lines or 50 KB, and says where to go on.",
+    )
+}
 
 #[derive(Deserialize, JsonSchema)]
 struct ReadFile {
@@ -36,10 +34,8 @@ impl Arguments for ReadFile {
         let path = workspace.resolve(&self.path);
         ensure_regular_file(&path)?;
         let (first, limit) = (self.offset.unwrap_or(1).max(1), self.limit.unwrap_or(MAX_LINES).clamp(1, MAX_LINES));
-        let read = move || match image_type(&path)? {
-            Some(media_type) => image(&path, media_type),
-            None => lines(&path, first, limit).map(ToolOutput::from),
-        };
+        let read =
+            move || if is_image(&path)? { image(&path) } else { lines(&path, first, limit).map(ToolOutput::from) };
         tokio::task::spawn_blocking(read).await?
     }
 }
@@ -74,24 +70,21 @@ fn lines(path: &Path, first: usize, limit: usize) -> Result<String> {
     })
 }
 
-/// A name proves nothing, and a provider refuses the whole request for one false image.
-fn image_type(path: &Path) -> Result<Option<&'static str>> {
-    let mut start = Vec::new();
-    File::open(path)?.take(12).read_to_end(&mut start)?;
-    Ok(match start[..] {
-        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
-        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
-        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("image/gif"),
-        [b'R', b'I', b'F', b'F', .., b'W', b'E', b'B', b'P'] => Some("image/webp"),
-        _ => None,
-    })
+fn is_image(path: &Path) -> Result<bool> {
+    Ok(Image::media_type(&start_of(path, Image::SIGNATURE_BYTES)?).is_some())
 }
 
-fn image(path: &Path, media_type: &'static str) -> Result<ToolOutput> {
-    ensure!(fs::metadata(path)?.len() <= MAX_IMAGE_BYTES, "the image is larger than the limit of 3.75 MB");
-    let image = Image { media_type, base64: BASE64_STANDARD.encode(fs::read(path)?) };
+fn image(path: &Path) -> Result<ToolOutput> {
+    let image = Image::new(&start_of(path, Image::MAX_BYTES as u64 + 1)?)
+        .context("the image is larger than the limit of 3.75 MB")?;
     Ok(ToolOutput {
         image: Some(image),
         ..format!("The image {}.", path.file_name().unwrap_or_default().display()).into()
     })
+}
+
+fn start_of(path: &Path, most: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(most).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

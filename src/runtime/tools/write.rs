@@ -1,14 +1,14 @@
 //! `write`: a whole file.
 
-use std::fs;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Arguments, Tool, ToolOutput, Workspace, ensure_regular_file};
 
-pub(super) static TOOL: Tool = Tool::new::<Write>("write", "Create or overwrite a file, and any folders above it.");
+pub(super) fn tool() -> Tool {
+    Tool::new::<Write>("write", "Create or overwrite a file, and any folders above it.")
+}
 
 #[derive(Deserialize, JsonSchema)]
 struct Write {
@@ -25,9 +25,7 @@ impl Arguments for Write {
         if path.exists() {
             ensure_regular_file(&path)?;
         }
-        (path.parent().map_or(Ok(()), fs::create_dir_all))
-            .and_then(|()| fs::write(&path, &self.content))
-            .with_context(|| format!("can't write {}", self.path))?;
+        workspace.write(&path, &self.content)?;
         Ok(format!("Wrote {} bytes to {}.", self.content.len(), self.path).into())
     }
 }

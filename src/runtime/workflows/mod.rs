@@ -28,11 +28,13 @@ pub enum Location {
 }
 
 pub fn locate(spec: &Path, folders: &Folders) -> Result<Location> {
-    let is_file = spec == "-" || spec.exists() && !spec.is_dir();
+    // In a project that isn't trusted, a file called `review` mustn't stand in for the workflow.
+    let is_file = spec == "-" || folders.trusts_project && spec.exists() && !spec.is_dir();
     let Some(name) = spec.to_str().filter(|name| !is_file && !name.contains('/') && !name.ends_with(".json")) else {
         return Ok(Location::File(spec.to_owned()));
     };
-    let saved_in = [&folders.project, &folders.config].map(|folder| folder.join("workflows"));
+    let saved_in = folders.trusts_project.then_some(&folders.project).into_iter().chain([&folders.config]);
+    let saved_in: Vec<PathBuf> = saved_in.map(|folder| folder.join("workflows")).collect();
     if let Some(path) = saved_in.iter().map(|folder| folder.join(format!("{name}.json"))).find(|path| path.is_file()) {
         return Ok(Location::File(path));
     }

@@ -44,3 +44,10 @@ fn sarif_fits_its_schema() {
     let count = |pointer: &str| log.pointer(pointer).unwrap().as_array().unwrap().len();
     assert_eq!(count("/runs/0/results"), count("/runs/0/tool/driver/rules"));
 }
+
+#[test]
+#[ignore = "needs actionlint; see tests/peers/run"]
+fn the_github_recipe_passes_actionlint() {
+    let test = Test::new().file("review.yml", &crate::docs::blocks(&repository("docs/ci.md"), "yaml")[0]);
+    Ran::from(test.program("actionlint").arg("review.yml").spawn().unwrap()).status(0);
+}

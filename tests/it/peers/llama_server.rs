@@ -3,18 +3,11 @@
 use std::fs;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 
+use super::Stopped;
 use crate::embedded::{MODEL, cache, with_model_cache};
 use crate::support::*;
-
-struct Stopped(Child);
-
-impl Drop for Stopped {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
 
 fn is_healthy(port: u16) -> std::io::Result<bool> {
     let (mut stream, mut reply) = (TcpStream::connect(("127.0.0.1", port))?, String::new());

@@ -1,7 +1,5 @@
 //! The editor server in a real client, set up as docs/editors.md says.
 
-use std::path::Path;
-
 use crate::docs::blocks;
 use crate::lsp::SPEC;
 use crate::support::*;
@@ -9,9 +7,8 @@ use crate::support::*;
 #[test]
 #[ignore = "needs Neovim; see tests/peers/run"]
 fn a_slip_is_marked_and_fixed_and_a_phase_renamed() {
-    let binaries = Path::new(env!("CARGO_BIN_EXE_ultra")).parent().unwrap().display();
     let test = Test::new()
-        .env("PATH", &format!("{binaries}:{}", std::env::var("PATH").unwrap()))
+        .with_ultra_on_path()
         .file("init.lua", &blocks(&repository("docs/editors.md"), "lua")[0])
         .file("a.json", SPEC.replace("HERE", "{scna.results}"));
     let mut editor = test.program("nvim");

@@ -114,6 +114,11 @@ impl Test {
         self
     }
 
+    pub fn with_ultra_on_path(self) -> Self {
+        let binaries = Path::new(env!("CARGO_BIN_EXE_ultra")).parent().unwrap().display();
+        self.env("PATH", &format!("{binaries}:{}", env::var("PATH").unwrap()))
+    }
+
     pub fn stdin(self, text: &str) -> Self {
         Self { stdin: text.to_owned(), ..self }
     }

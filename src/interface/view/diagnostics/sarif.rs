@@ -40,11 +40,10 @@ fn result(source: &Source, diagnostic: &Diagnostic) -> Value {
         json!({"startLine": start.line, "startColumn": start.column, "endLine": end.line, "endColumn": end.column})
     };
     let place = |span: Span| json!({"artifactLocation": artifact, "region": region(span)});
-    let help = diagnostic.help.as_ref().map(|help| format!("; {help}")).unwrap_or_default();
     let mut result = json!({
         "ruleId": diagnostic.code.name(),
         "level": diagnostic.code.severity().to_string(),
-        "message": message(&format!("{}{help}", diagnostic.message)),
+        "message": message(&diagnostic.in_one_line()),
         "locations": [{"physicalLocation": place(diagnostic.span)}],
     });
     if let Some(related) = &diagnostic.related {

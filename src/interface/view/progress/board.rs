@@ -127,7 +127,11 @@ impl Board {
             self.open.iter().map(|(&phase, tally)| self.phase_line(paint('✗', Style::new().red()), phase, tally));
         let reruns = self.reruns.iter().take(MAX_REASONS).map(|(why, agents)| {
             let names: Vec<String> = agents.iter().map(|agent| agent.name(&self.plan)).collect();
-            format!("Ran {}: {why}", words::list(names.iter().map(String::as_str), "and"))
+            format!(
+                "Ran {}{}: {why}",
+                if names.len() > 1 { "each of " } else { "" },
+                words::list(names.iter().map(String::as_str), "and")
+            )
         });
         let more =
             (self.reruns.len() > MAX_REASONS).then(|| "`ultra show RUN --steps` has the other reasons.".to_owned());

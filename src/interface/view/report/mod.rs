@@ -2,10 +2,12 @@
 
 mod page;
 
+use std::sync::Arc;
+
 use console::{measure_text_width, style};
 use indexmap::IndexSet;
 
-pub use page::markdown;
+pub use page::{markdown, page};
 
 use super::{markdown, table, terminal};
 use crate::engine::{Aggregate, Status, Value};
@@ -61,7 +63,7 @@ fn lines(value: &Value) -> String {
 
 fn outline(value: &Value, width: usize) -> Vec<String> {
     let nested = |value: &Value| outline(value, width.saturating_sub(INDENT.len()));
-    let entry = |(key, field): &(Box<str>, Value)| {
+    let entry = |(key, field): &(Arc<str>, Value)| {
         let key = format!("{}:", style(terminal::one_line(key)).bold());
         match cell(field) {
             Some(text) => vec![format!("{key} {text}")],

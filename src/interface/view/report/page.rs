@@ -1,14 +1,63 @@
 //! A value as Markdown. A report's own text is Markdown already; what stands inside a record is data, and is escaped.
 
+use std::collections::BTreeSet;
+
+use pulldown_cmark::{Event, Options, Parser, Tag};
+
 use super::{cell, rows};
-use crate::engine::Value;
+use crate::engine::{Aggregate, Status, Value};
 use crate::interface::view::markdown::escape;
 use crate::interface::view::terminal;
+
+const MAX_FAILURES: usize = 20;
+
+/// A whole run. A reader of the page may never see the log, so it says first if anything is missing.
+pub fn page(aggregate: &Aggregate) -> String {
+    let mut lines: Vec<String> = Vec::new();
+    if aggregate.execution_status != Status::Finished {
+        let reason = aggregate.abort_reason.as_ref().map(|reason| format!(": {}", escape(reason))).unwrap_or_default();
+        lines.push(format!("**This run is {}{reason}.** Results may be missing.\n", aggregate.execution_status));
+        let failures = aggregate.failures().take(MAX_FAILURES);
+        lines.extend(
+            failures.map(|it| format!("- `{}` was dropped with `{}`: {}", it.agent_id, it.code, escape(&it.message))),
+        );
+        lines.extend(
+            aggregate.failures().nth(MAX_FAILURES).map(|_| format!("- {} in all", aggregate.failures().count())),
+        );
+        lines.push("\n---\n".to_owned());
+    }
+    lines.push(markdown(aggregate.report.as_ref().unwrap_or(&aggregate.result)));
+    lines.join("\n")
+}
+
+/// An agent's Markdown keeps its form, but its HTML stays text, and an image becomes a link, which fetches nothing.
+fn defused(text: &str) -> String {
+    let mut text = terminal::clean(text);
+    // What was inside a block of HTML is Markdown once the block is gone.
+    loop {
+        let signs =
+            Parser::new_ext(&text, Options::ENABLE_TABLES).into_offset_iter().flat_map(|(event, range)| match event {
+                Event::Html(_) | Event::InlineHtml(_) => {
+                    text[range.clone()].match_indices('<').map(|it| range.start + it.0).collect()
+                }
+                Event::Start(Tag::Image { .. }) => vec![range.start],
+                _ => Vec::new(),
+            });
+        let signs: BTreeSet<usize> = signs.collect();
+        if signs.is_empty() {
+            return text;
+        }
+        let spell = |(at, letter): (usize, char)| {
+            if signs.contains(&at) { format!("&#{};", u32::from(letter)) } else { letter.to_string() }
+        };
+        text = text.char_indices().map(spell).collect();
+    }
+}
 
 pub fn markdown(value: &Value) -> String {
     let is_prose = |value: &Value| value.as_str().is_some_and(|text| text.trim().contains('\n'));
     match (value.as_str(), value.as_array()) {
-        (Some(text), _) => format!("{}\n", terminal::clean(text).trim_end()),
+        (Some(text), _) => format!("{}\n", defused(text).trim_end()),
         (_, Some([only])) if only.as_str().is_some() => markdown(only),
         (_, Some(all)) if all.iter().any(is_prose) => all.iter().map(markdown).collect::<Vec<_>>().join("\n"),
         (_, all) => all.and_then(table).unwrap_or_else(|| list(value)).iter().map(|line| format!("{line}\n")).collect(),

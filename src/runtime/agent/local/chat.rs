@@ -25,7 +25,7 @@ impl Chat {
         // Its own id keeps the result schema's references pointing into itself.
         let mut result = (*brief.schema).clone();
         result["$id"] = result.get("$id").cloned().unwrap_or_else(|| "json-schema:///result".into());
-        let tools = brief.tools.iter().map(|tool| (tool.name, tool.description, tool.parameters()));
+        let tools = brief.tools.iter().map(|tool| (&*tool.name, &*tool.description, &tool.parameters));
         let tools = tools.chain([(OUTPUT, "Submit your result.", &result)]);
         let (list, calls): (String, Vec<Value>) = tools
             .map(|(name, description, arguments)| {

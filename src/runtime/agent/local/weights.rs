@@ -40,7 +40,9 @@ pub(super) async fn gguf_file(name: &str, cache: &Path, on_preparation: &OnPrepa
         };
         let what = format!("Quantising the model into {}, once", cache.display());
         on_preparation(Preparation::Started { what, total_bytes: Some(fs::metadata(&checkpoint.weights)?.len()) });
-        let converted = convert::to_gguf(&checkpoint, &file, |bytes| on_preparation(Preparation::Advanced { bytes }));
+        let (target, report) = (file.clone(), on_preparation.clone());
+        let convert = move || convert::to_gguf(&checkpoint, &target, |bytes| report(Preparation::Advanced { bytes }));
+        let converted = tokio::task::spawn_blocking(convert).await?;
         on_preparation(Preparation::Ended);
         converted.context("can't convert the model")?;
     }

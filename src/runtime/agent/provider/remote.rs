@@ -85,7 +85,7 @@ impl Remote {
             ToolDefinition::new(ToolName::new(name).expect("tools have names"), description, parameters.clone())
         };
         let mut request = CompletionRequest::from(messages).accept_unknown_finish_reasons(true);
-        request.tools = self.brief.tools.iter().map(|it| define(it.name, it.description, it.parameters())).collect();
+        request.tools = self.brief.tools.iter().map(|it| define(&it.name, &it.description, &it.parameters)).collect();
         request.options.reasoning = self.reasoning;
 
         let (description, parameters) = self.output.declaration(strict);

@@ -1,0 +1,81 @@
+//! `ultra tools`
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use futures::future::join_all;
+use serde_json::{Value, json};
+
+use super::config::Config;
+use super::{Exit, block_on};
+use crate::interface::view::{table, terminal};
+use crate::plan::tools::is_shareable;
+use crate::runtime::tools::mcp::Server;
+use crate::runtime::tools::{self, Tool};
+use crate::runtime::{Folders, Settings, runner};
+use crate::text::words::clip;
+
+#[derive(Args)]
+pub(super) struct Tools {
+    /// How to print the tools
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    config: Config,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    /// A table
+    #[default]
+    Human,
+    /// One array, with each tool's parameters
+    Json,
+}
+
+impl Tools {
+    pub fn execute(self) -> Result<Exit> {
+        let (folders, settings) = self.config.load()?;
+        let Some((tools, exit)) = block_on(available(&folders, &settings))? else { return Ok(Exit::Aborted) };
+        let is_shared = |tool: &Tool| is_shareable(&tool.name, &settings.fanout_allowlist);
+        let record = |tool: &Arc<Tool>| json!({"name": tool.name, "description": tool.description, "needsWriteIsolation": !is_shared(tool), "parameters": tool.parameters});
+        let row = |tool: &Arc<Tool>| {
+            let gist = tool.description.split(". ").next().unwrap_or_default();
+            let policy = if is_shared(tool) { "shared" } else { "needs writeIsolation" };
+            vec![tool.name.clone(), policy.to_owned(), terminal::one_line(&clip(gist, 70))]
+        };
+        match self.format {
+            Format::Json => terminal::print_json(&tools.iter().map(record).collect::<Value>())?,
+            Format::Human => {
+                let header = ["tool", "in a fan-out", "what it does"].map(str::to_owned).into();
+                terminal::print(
+                    &(table::aligned([header].into_iter().chain(tools.iter().map(row)).collect()).join("\n") + "\n"),
+                )?
+            }
+        };
+        Ok(exit)
+    }
+}
+
+/// A server that doesn't start is reported, and hides no other's tools. Gives `None` after Ctrl-C.
+async fn available(folders: &Folders, settings: &Settings) -> Result<Option<(Vec<Arc<Tool>>, Exit)>> {
+    let started = tokio::select! {
+        started = join_all(settings.mcp_servers.keys().map(|name| Server::start(name, settings, &folders.working))) => started,
+        _ = runner::interruption()? => return Ok(None),
+    };
+    let (mut tools, mut exit) = (tools::built_in().to_vec(), Exit::Success);
+    for server in started {
+        match server {
+            Ok(server) => {
+                tools.extend(server.tools.iter().cloned());
+                server.stop().await;
+            }
+            Err(error) => {
+                terminal::error(&format!("{error:#}"));
+                exit = Exit::Refused;
+            }
+        }
+    }
+    Ok(Some((tools, exit)))
+}

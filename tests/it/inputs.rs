@@ -1,0 +1,86 @@
+//! Arguments from files, as people save them.
+
+use crate::support::*;
+
+fn echo() -> Test {
+    Test::spec(json!({"phases": [single("a", "Hi")], "return": "{args.x}"}))
+}
+
+fn read(name: &str, content: impl AsRef<[u8]>) -> Ran {
+    echo().file(name, content).run_with(&["--dry-run", "--arg", &format!("x=@{name}")])
+}
+
+#[test]
+fn tables_read_as_a_clean_one_does() {
+    let expected = json!([{"id": "007", "text": "Zoë, \"no\";\ntwice"}, {"id": "8", "text": "5\" b"}]);
+    let clean = "id,text\n007,\"Zoë, \"\"no\"\";\ntwice\"\n8,5\" b\n";
+    let with =
+        |separator: &str| clean.replace("id,", "id|").replace("7,", "7|").replace("8,", "8|").replace('|', separator);
+    let saved = [
+        ("a.csv", clean.to_owned()),
+        ("A.CSV", format!("\u{feff}\r\n{}", with(";").replace('\n', "\r\n").replace("\r\n8", "\r\n;\r\n\r\n8"))),
+        ("a.csv", format!("sep=;\n{}", with(";"))),
+        ("a.csv", clean.replace('\n', "\r").trim_end().to_owned()),
+        ("a.csv", clean.replace("text\n", "text ,,\n").replace("\"\n8", "\",,\n8").replace("b\n", "b,,\n,,,\n")),
+        ("a.csv", with("\t")),
+        ("a.tsv", with("\t")),
+    ];
+    for (name, content) in saved {
+        assert_eq!(read(name, &content).status(0).json()["return"], expected, "{content:?}");
+    }
+    let utf16: Vec<u8> = format!("\u{feff}{}", with("\t")).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    read("a.tsv", utf16).at("/return", expected);
+    read("a.tsv", "a\tb\n\"Hi\" she said\t\n").at("/return", json!([{"a": "\"Hi\" she said", "b": ""}]));
+    read("a.csv", "a, b\n1, 2\n").at("/return", json!([{"a": "1", "b": "2"}]));
+    read("a.csv", "size;price, net\n1,5;2,50\n").at("/return", json!([{"size": "1,5", "price, net": "2,50"}]));
+    read("a.csv", "text\none; two\nthree\n").at("/return/0/text", json!("one; two"));
+    read("a.csv", "a,b\n").at("/return", json!([]));
+}
+
+#[test]
+fn what_is_ambiguous_is_refused_with_its_line_and_cause() {
+    let cases = [
+        ("Report\nid,text\n1,a\n", "a.csv:1: ", "title"),
+        ("\nReport\nid;text\n1;a\n", "a.csv:2: ", "title"),
+        ("Report, 2026\nid;text\n1;a\n", "a.csv:1: ", "title"),
+        ("Report,\nid,text\n1,a\n", "a.csv:1: ", "title"),
+        ("id,text\r\n1,\"a\r\nb\"\r\n\r\n2\r\n", "a.csv:5: ", "1 cell,"),
+        ("id,text\n1,a\n2,b,c\n", "a.csv:3: ", "3 cells"),
+        ("id,text,id\n1,2,3\n", "a.csv:1: ", "`id` stands twice"),
+        ("id,text\n1,\"open\n2,b\n", "a.csv:2: ", "never closed"),
+        ("id,text\n1,\"a \"b\" c\"\n", "a.csv:2: ", "lone quote"),
+        ("id,text\n1,a\nid,text\n2,b\n", "a.csv:3: ", "header stands here again"),
+        ("a,b;c\n1,2;3\n", "a.csv:1: ", "sep=;"),
+        ("1,2\n3,4\n", "a.csv:1: ", "needs a header"),
+        ("", "a.csv:1: ", "empty"),
+    ];
+    for (content, place, cause) in cases {
+        read("a.csv", content).stderr_has(place).refused(cause);
+    }
+    read("a.csv", b"id\ncaf\xe9\n").refused("line 2 isn't UTF-8");
+    read("a.xlsx", "PK").refused("save its sheet as CSV");
+    read("a.jsonl", "{}\n\n{\"a\": }\n").refused("a.jsonl:3: ");
+    read("a.jsonl", "[{}]\n").refused("must be one object");
+}
+
+#[test]
+fn other_files_and_standard_input() {
+    read("a.jsonl", "\u{feff}{\"n\": 1}\r\n \r\n{\"n\": 2}").at("/return", json!([{"n": 1}, {"n": 2}]));
+    read("a.json", "[1, /* c */ 2,]").at("/return", json!([1, 2]));
+    read("a.diff", "{a}\n\n").at("/return", json!("{a}\n\n"));
+    let test = echo().stdin("k\r\n\r\n v \n").file("args.json", r#"{"x": 1}"#);
+    let cases = [
+        (["--lines", "x=-"], json!(["k", " v "])),
+        (["--arg", "x=@-.csv"], json!([{"k": " v "}])),
+        (["--arg", "x=@@a=b"], json!("@a=b")),
+    ];
+    for (words, expected) in cases {
+        test.run_with(&[&words[..], &["--args", "args.json", r#"{"x": 2}"#]].concat())
+            .status(0)
+            .at("/return", expected);
+    }
+    test.run_with(&["--arg", "x=1", "--lines", "x=-"]).refused("given twice");
+    test.run_with(&["--args", "-", "--lines", "x=-"]).refused("only one input");
+    read("a.diff", "").stderr_has("the argument `x` is empty");
+    test.run_with(&["--arg", "y=1"]).stderr_has("nothing reads the argument `y`");
+}
