@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::plain;
 use crate::plan::output_schema;
 
 /// Keywords whose values are data, and no schemas.
@@ -28,6 +29,7 @@ fn rewrite(schema: &mut Value, is_undeclared: bool) {
                 rewrite_tuple(keywords);
             }
             if let Some(Value::String(pattern)) = keywords.get_mut("pattern")
+                && !plain::is_valid_pattern(pattern)
                 && output_schema::compile(&json!({"pattern": pattern})).is_err()
             {
                 *pattern = strict_pattern(pattern);

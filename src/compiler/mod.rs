@@ -8,6 +8,7 @@ pub mod fix;
 mod infer;
 mod lower;
 mod model;
+mod plain;
 mod resolve;
 mod rules;
 mod schemas;

@@ -6,6 +6,7 @@ use jsonschema::ValidationError;
 use jsonschema::error::ValidationErrorKind;
 use serde_json::Value;
 
+use super::plain::{self, TYPES};
 use super::shape::{Kinds, Shape};
 use super::spec::{Lookup, SchemaRef};
 use super::{Model, dialects};
@@ -16,7 +17,6 @@ use crate::text::{Code, Report, Span, Spanned};
 
 /// Each further mistake in one schema takes compiling it again.
 const MAX_ROUNDS: usize = 10;
-const TYPES: [&str; 7] = ["object", "array", "string", "number", "integer", "boolean", "null"];
 
 pub(super) fn check(model: &mut Model, report: &mut Report) {
     let written = model.spec.schemas.get().into_iter().flatten();
@@ -54,8 +54,9 @@ pub(super) fn check(model: &mut Model, report: &mut Report) {
 
 fn shape_of(model: &Model, schema: Spanned<&Value>, report: &mut Report) -> Shape {
     let Some(node) = model.root.find(schema.span) else { return Shape::UNKNOWN };
-    let standard = dialects::standardise(schema.value);
-    if let Err(error) = output_schema::compile(&standard) {
+    if let Some(standard) = (!plain::is_valid(schema.value)).then(|| dialects::standardise(schema.value))
+        && let Err(error) = output_schema::compile(&standard)
+    {
         report_invalid(&standard, node, error, report);
         return Shape::UNKNOWN;
     }

@@ -22,6 +22,9 @@ pub struct Aggregate {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub report: Option<Value>,
     pub phases: Vec<PhaseCounts>,
+    /// How many items a limit left out of each phase, if it left out any.
+    #[serde(serialize_with = "as_object", skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<(String, usize)>,
     #[serde(serialize_with = "as_object")]
     pub phase_results: Vec<(String, Vec<Value>)>,
     #[serde(serialize_with = "as_object")]
@@ -96,6 +99,8 @@ impl Engine {
         };
         let result = self.evaluate(&self.plan.result);
         let report = self.plan.report.as_ref().map(|report| self.evaluate(report));
+        let cut = self.plan.phases.iter().zip(&self.phases).filter(|(_, state)| state.left_out > 0);
+        let left_out = cut.map(|(phase, state)| (phase.id.clone(), state.left_out)).collect();
         let (mut phases, mut phase_results, mut phase_failures) = (Vec::new(), Vec::new(), Vec::new());
         for (phase, state) in self.plan.phases.iter().zip(self.phases) {
             let ran = state.results.len();
@@ -114,6 +119,7 @@ impl Engine {
             result,
             report,
             phases,
+            left_out,
             phase_results,
             phase_failures,
             usage,
@@ -136,6 +142,10 @@ impl Aggregate {
             }
         };
         select(selector, base).expect("results are arrays, and arguments were checked")
+    }
+
+    pub fn items_left_out(&self) -> Option<usize> {
+        self.left_out.iter().map(|(_, items)| *items).reduce(|sum, items| sum + items)
     }
 
     pub fn drops_only_in(&self, phases: &[String]) -> bool {

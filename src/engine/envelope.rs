@@ -24,6 +24,7 @@ pub fn of(aggregate: &Aggregate) -> Json {
         "phases": notice("phases"),
         "phaseFailures": notice("phaseFailures"),
         "failuresOmitted": aggregate.failures().count(),
+        "itemsLeftOut": aggregate.items_left_out(),
         "usage": aggregate.usage,
         "cost": aggregate.cost,
         "fullOutputPath": aggregate.full_output_path,

@@ -73,6 +73,17 @@ mod tests {
         generate::spec(&mut Unstructured::new(dice)).to_string()
     }
 
+    /// The fuzzer starts from these too, so an input that once failed belongs there.
+    #[test]
+    fn samples() {
+        for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples")).unwrap() {
+            let text = std::fs::read_to_string(entry.unwrap().path()).unwrap();
+            tokens_parse_safely(&text);
+            spec_compiles_safely(&text);
+            plan_loader_is_safe(&text);
+        }
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig {
             rng_seed: RngSeed::Fixed(1),

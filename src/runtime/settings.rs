@@ -30,8 +30,8 @@ const KEYS: [&str; 11] = [
     "mcpServers",
 ];
 
-/// A cloned repository isn't trusted with an endpoint, a key or a command.
-const USER_ONLY_KEYS: [&str; 3] = ["baseUrl", "apiKey", "mcpServers"];
+/// A cloned repository isn't trusted with an endpoint, a key or a command, nor with what `--max-cost` counts.
+const USER_ONLY_KEYS: [&str; 4] = ["baseUrl", "apiKey", "mcpServers", "prices"];
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -102,6 +102,7 @@ impl Settings {
             settings.apply_file(path, pointer, *owner)?;
         }
         chosen.into_iter().try_for_each(|path| settings.apply_file(path, "", Owner::User))?;
+        settings.mcp_servers.retain(|_, server| !server.disabled);
         settings.mcp_servers.values().for_each(ServerConfig::guard_secrets);
         let variable = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
         settings.model = variable("ULTRA_MODEL").or(settings.model);
@@ -121,7 +122,7 @@ impl Settings {
         };
         for (key, value) in entries {
             if owner == Owner::Project && USER_ONLY_KEYS.contains(&key.as_str()) {
-                let why = "a project can't name an endpoint, a key or a command";
+                let why = "a project can't name an endpoint, a key, a command or a price";
                 self.warnings.push(format!("{}: `{key}` is ignored, since {why}", source.name));
             } else if !self.set(&key, value).with_context(|| format!("{}: invalid `{key}`", source.name))? {
                 let hint = words::closest(&key, KEYS).map(|meant| format!("; did you mean `{}`?", meant.name));

@@ -64,7 +64,7 @@ fn answers_are_checked_and_can_drop_a_step() {
         dry(&Test::phases([phase]).stdin(&answers.to_string()), &["--answers", "-", "--format", "json"])
     };
     let answered = test(json!({"a": {"n": 1}, "a#1": null, "a#2": {"n": 2}, "a#3": {"n": 3}})).status(3);
-    answered.at("/return", json!([{"n": 1}, null, {"n": 2}])).stderr_has("`a#3` has an answer, and never ran");
+    answered.at("/return", json!([{"n": 1}, null, {"n": 2}])).stderr_has("`a#3` has an answer, and nothing took it");
     test(json!({"a#0": {"m": 1}})).refused("the answer for `a#0` is invalid");
     test(json!({"b": {}})).refused("the phases are `a`");
 

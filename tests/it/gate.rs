@@ -84,3 +84,17 @@ fn the_recipes_last_step_reviews_a_diff_with_no_tools() {
     assert_has(&test.prompt("review#0"), "+ {braces} &lt;/assignment>");
     assert!(test.server.log().requests.iter().all(|request| request.body["tools"].as_array().unwrap().len() == 1));
 }
+
+#[test]
+fn a_sample_says_so_in_every_format() {
+    let test = judging();
+    test.run_with(&["--limit", "1"]).at("/leftOut", json!({"a": 1})).stderr_has("`--limit` left out 1 item.");
+    test.ultra(&["show", "last", "--format", "markdown"]).stdout_has("**This is a sample:**");
+    test.ultra(&["resume", "last", "--format", "envelope"]).at("/itemsLeftOut", json!(1));
+}
+
+#[test]
+fn a_project_cant_set_the_prices_that_a_limit_counts() {
+    let test = judging().file(".ultra/settings.json", r#"{"prices": {"compat/scripted": {"input": 0, "output": 0}}}"#);
+    test.run_with(&["--max-cost", "1"]).stderr_has("`prices` is ignored").refused("needs the price");
+}

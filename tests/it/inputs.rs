@@ -51,7 +51,9 @@ fn what_is_ambiguous_is_refused_with_its_line_and_cause() {
         ("id,text\n1,\"a \"b\" c\"\n", "a.csv:2: ", "lone quote"),
         ("id,text\n1,a\nid,text\n2,b\n", "a.csv:3: ", "header stands here again"),
         ("a,b;c\n1,2;3\n", "a.csv:1: ", "sep=;"),
-        ("1,2\n3,4\n", "a.csv:1: ", "needs a header"),
+        ("\"id\",m\n1,a\n\u{feff}\"id\",m\n", "a.csv:3: ", "header stands here again"),
+        ("id, m\n1, \"a, b\"\n", "a.csv:2: ", "a space stands before"),
+        ("1.5,2\n3,4\n", "a.csv:1: ", "needs a header"),
         ("", "a.csv:1: ", "empty"),
     ];
     for (content, place, cause) in cases {
@@ -83,4 +85,16 @@ fn other_files_and_standard_input() {
     test.run_with(&["--args", "-", "--lines", "x=-"]).refused("only one input");
     read("a.diff", "").stderr_has("the argument `x` is empty");
     test.run_with(&["--arg", "y=1"]).stderr_has("nothing reads the argument `y`");
+}
+
+#[test]
+fn rows_that_may_be_no_records_get_a_warning() {
+    let cases = [
+        ("Ticket export, March\nid,text\n1,a\n", "a.csv:2: this row has words"),
+        ("Tickets\nid;text\n1;a\n2;b;c\n", "a.csv:2: the table is read as one column"),
+        ("name,n\na,1\nTotal,1\n", "a.csv:3: this looks like a row of totals"),
+    ];
+    cases.iter().for_each(|(content, warning)| drop(read("a.csv", content).status(0).stderr_has(warning)));
+    let indexed = read("a.csv", ",id\n0,a\n1,b\n").at("/return/1", json!({"": "1", "id": "b"}));
+    assert!(!indexed.stderr.contains("a.csv:"));
 }

@@ -12,6 +12,7 @@ fn a_server_that_dies_or_hangs_at_start_up_stops_the_run_with_its_cause() {
     let shell = |script: &str| json!({"command": "sh", "args": ["-c", script], "startupSeconds": 1, "env": {"TOKEN": "${MY_TOKEN}"}});
     let cases = [
         (shell("echo no config $TOKEN >&2; exit 7"), "exit status: 7; it said: no config [key hidden]"),
+        (shell("seq 999 >&2; echo last words >&2"), "999 last words"),
         (json!({"command": "no-such-program"}), "can't run `no-such-program`"),
         (json!({"command": "sh", "args": ["${UNSET}"]}), "${UNSET}, which isn't set"),
         (json!({"url": "${SERVER}/mcp?key=secret-two"}), "404"),
@@ -46,4 +47,15 @@ fn the_fan_out_policy_applies() {
     test.ultra(&["check"]).status(1).stdout_has("missing-write-isolation").stdout_has("fanoutToolAllowlist");
     test.settings(json!({"fanoutToolAllowlist": ["mcp__s__look"]})).ultra(&["check", "--deny-warnings"]).status(0);
     with_server(json!({})).ultra(&["check", "--deny-warnings"]).status(0);
+}
+
+#[test]
+fn only_a_servers_credentials_are_kept_from_other_tools() {
+    let env = json!({"API_TOKEN": "${MINE}", "TOKEN_FILE": "${HOME}/token", "AUTH_MODE": "production"});
+    let test = Test::phases([single("a", "Hi").step("tools", json!(["bash"]))]).env("MINE", "secret-one");
+    let command = Reply::call("bash", json!({"command": "echo \"${MINE-unset} ${HOME+set} production secret-one\""}));
+    let test = test.settings(json!({"mcpServers": {"s": {"command": "true", "env": env}}}));
+    let test = test.agent("a", [command, Reply::submit(json!({}))]);
+    test.run().status(0);
+    assert_eq!(test.messages("a#0", "tool"), ["unset set production [key hidden]\n"]);
 }

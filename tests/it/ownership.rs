@@ -38,6 +38,7 @@ fn two_items_that_write_one_file_are_named_also_across_a_resume() {
 
 #[cfg(target_os = "linux")]
 #[test]
+#[ignore = "needs a kernel with Landlock; tests/peers/run runs it"]
 fn the_sandbox_lets_a_reader_write_only_its_scratch_and_a_writer_also_the_project() {
     let tries = "for try in 'echo x > $TMPDIR/f' 'echo x > /dev/null' 'echo -n > /dev/stderr' 'cat kept > /dev/null' \
                  'echo x > new' 'truncate -s 0 kept' 'mv kept moved' 'echo x > ../outside' 'echo x > link' 'rm ../outside'; \

@@ -1,6 +1,6 @@
 //! The seven tools, as an agent meets them.
 
-use std::process::Command;
+use rustix::process::{Pid, test_kill_process};
 
 use crate::support::*;
 
@@ -22,10 +22,9 @@ fn project() -> Test {
 
 /// A killed process stays listed until someone reaps it.
 pub fn wait_for_end(pid: &str) {
-    wait_for("the process to end", || {
-        let state = Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap().stdout;
-        state.trim_ascii().first().is_none_or(|&letter| letter == b'Z')
-    });
+    let pid = Pid::from_raw(pid.trim().parse().unwrap()).unwrap();
+    let is_unreaped = || std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| stat.contains(") Z "));
+    wait_for("the process to end", || test_kill_process(pid).is_err() || is_unreaped());
 }
 
 #[test]

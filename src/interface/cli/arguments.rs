@@ -59,7 +59,7 @@ impl Arguments {
         }
         for (name, text) in &self.arg {
             let literal = || Ok(text.strip_prefix('@').unwrap_or(text).into());
-            values.insert(name.clone(), file_in(text).map_or_else(literal, inputs::read)?);
+            values.insert(name.clone(), file_in(text).map_or_else(literal, |path| inputs::read(path, terminal::warn))?);
         }
         for (name, path) in &self.lines {
             values.insert(name.clone(), inputs::lines(Path::new(path.strip_prefix('@').unwrap_or(path)))?);

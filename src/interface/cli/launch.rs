@@ -104,7 +104,7 @@ impl Launch {
         let aggregate = sitting.drive(audience.clone(), stop).await;
         drop((hotkey, lock));
         audience.progress.finish();
-        join_all(servers.into_iter().map(mcp::Server::stop)).await;
+        join_all(servers.into_iter().map(mcp::Server::stop)).await.iter().flatten().for_each(|it| terminal::warn(it));
 
         let aggregate = aggregate?;
         let (exit, verdict) = gate.judge(&aggregate);

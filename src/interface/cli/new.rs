@@ -61,6 +61,7 @@ impl New {
             let project = folders.project.strip_prefix(&folders.working).unwrap_or(&folders.project);
             (project.join(format!("workflows/{}.json", self.name)), format!("../{SCHEMA}"))
         };
+        ensure!(!path.ends_with(SCHEMA), "{SCHEMA} is the name of the schema that comes with it");
         let mut text = self.template.text().to_owned();
         let root = json::salvage(&text);
         let name = root.member("name").expect("each template has a name");

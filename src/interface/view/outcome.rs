@@ -30,7 +30,7 @@ pub fn render(aggregate: &Aggregate, options: &RunOptions, time: Duration) -> St
         count(ok, "step"),
         figures::usage(aggregate.usage, aggregate.cost),
     );
-    text.extend(options.limit.map(|limit| format!("With `--limit`, at most {limit} items of each fan-out ran.\n")));
+    text.extend(aggregate.items_left_out().map(|items| format!("`--limit` left out {}.\n", count(items, "item"))));
     if let Some(reason) = &aggregate.abort_reason {
         text += &format!("Reason: {}\n", one_line(reason));
     }

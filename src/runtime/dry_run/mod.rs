@@ -5,7 +5,7 @@
 mod pattern;
 mod placeholder;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result, anyhow, bail};
 use jsonschema::Validator;
@@ -63,7 +63,8 @@ impl<'a> DryRun<'a> {
         mut read: impl FnMut(AgentId, &str),
     ) -> Result<Aggregate> {
         let (plan, mut engine) = (&self.job.plan, self.job.engine(&self.options, 1)?);
-        let (mut unused, mut misfits): (HashSet<_>, HashSet<PhaseId>) = (self.answers.keys().collect(), HashSet::new());
+        let (mut unused, mut misfits): (BTreeSet<_>, HashSet<PhaseId>) =
+            (self.answers.keys().collect(), HashSet::new());
         while let Some(command) = engine.poll() {
             let assignment = match command {
                 Command::Start(assignment) => assignment,
@@ -94,12 +95,10 @@ impl<'a> DryRun<'a> {
             });
             engine.handle(Event::Ended(agent, Outcome { result, usage: Usage::default() }, Origin::Ran));
         }
-        let mut unused: Vec<AgentId> =
-            unused.iter().filter_map(|&&(phase, index)| Some(AgentId { phase, index: index? })).collect();
-        unused.sort();
-        unused
-            .iter()
-            .for_each(|it| notice(&Notice::Warning(format!("`{}` has an answer, and never ran", it.name(plan)))));
+        for &(phase, index) in unused {
+            let name = index.map_or(plan[phase].id.clone(), |index| AgentId { phase, index }.name(plan));
+            notice(&Notice::Warning(format!("`{name}` has an answer, and nothing took it")));
+        }
         Ok(engine.into_aggregate(Identity { run_id: RUN_ID.to_owned(), full_output_path, spending: Vec::new() }))
     }
 

@@ -11,7 +11,8 @@ use crate::engine::Value;
 use crate::text::Source;
 
 /// Reads a file by its extension. Standard input is `-`, or `-.csv` and the like.
-pub fn read(path: &Path) -> Result<Value> {
+/// `warn` gets what is read as it stands, and may not be meant so.
+pub fn read(path: &Path, warn: impl FnMut(&str)) -> Result<Value> {
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     if ["xlsx", "xls", "ods", "numbers"].iter().any(|workbook| extension == *workbook) {
         bail!("{} is a workbook; save its sheet as CSV", path.display());
@@ -20,8 +21,8 @@ pub fn read(path: &Path) -> Result<Value> {
     match extension.to_str().unwrap_or_default() {
         "json" | "jsonc" => Ok(Value::from(&files::parse_json(&source)?)),
         "jsonl" | "ndjson" => json_lines(&source),
-        "csv" => table::read(&source, b",;\t"),
-        "tsv" => table::read(&source, b"\t"),
+        "csv" => table::read(&source, b",;\t", warn),
+        "tsv" => table::read(&source, b"\t", warn),
         _ => Ok(source.text.as_str().into()),
     }
 }

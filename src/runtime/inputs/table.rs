@@ -23,17 +23,30 @@ struct Table<'a> {
 }
 
 /// `separators` are those that the file may use, the usual one first.
-pub(super) fn read(source: &Source, separators: &[u8]) -> Result<Value> {
+pub(super) fn read(source: &Source, separators: &[u8], mut warn: impl FnMut(&str)) -> Result<Value> {
     let whole = super::with_line_feeds(&source.text);
     // Excel reads and writes a first line such as `sep=;`.
     let (text, separators) = match whole.as_bytes() {
         [b's', b'e', b'p', b'=', stated, b'\n', ..] => (&whole[6..], std::slice::from_ref(stated)),
         _ => (&whole[..], separators),
     };
-    choose(text, separators).and_then(Table::records).map_err(|(offset, cause)| {
+    let place = |(offset, cause): Refusal| {
         let before = &whole[..whole.len() - text[offset..].trim_start_matches('\n').len()];
-        anyhow!("{}:{}: {cause}", source.name, before.matches('\n').count() + 1)
-    })
+        format!("{}:{}: {cause}", source.name, before.matches('\n').count() + 1)
+    };
+    let read = choose(text, separators).and_then(|table| Ok((table.records()?, table.doubts())));
+    let (records, doubts) = read.map_err(|refusal| anyhow!(place(refusal)))?;
+    doubts.into_iter().for_each(|doubt| warn(&place(doubt)));
+    Ok(records)
+}
+
+fn is_number(cell: &str) -> bool {
+    cell.contains(|letter: char| letter.is_ascii_digit()) && cell.trim().parse::<f64>().is_ok()
+}
+
+/// A cell without what differs between two copies of a header.
+fn bare(cell: &str) -> &str {
+    cell.trim_matches(['\u{feff}', '"', ' '])
 }
 
 fn choose<'a>(text: &'a str, separators: &[u8]) -> Result<Table<'a>, Refusal> {
@@ -91,7 +104,7 @@ impl<'a> Table<'a> {
         if let Some(name) = names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
             return Err((start, format!("the column {} stands twice in the header; rename one", ticked(name))));
         }
-        if names.iter().all(|name| name.is_empty() || name.parse::<i64>().is_ok()) {
+        if names.iter().all(|name| name.is_empty() || is_number(name)) {
             return Err((
                 start,
                 "this line has only numbers; a table needs a header that names its columns".to_owned(),
@@ -101,9 +114,19 @@ impl<'a> Table<'a> {
         let is_spaced = names.len() > 1 && header.iter().skip(1).all(|name| name.starts_with(' '));
         let named = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
 
+        // pandas and R write the row's number first, under no name.
+        let has_index = named > 1 && names[0].is_empty() && names[1..named].iter().all(|name| !name.is_empty());
+        let is_kept = |column: usize| !names[column].is_empty() || has_index && column == 0;
+
         let record = |(index, (offset, row)): (usize, (usize, StringRecord))| {
             let filled =
                 || row.iter().enumerate().filter(|(_, cell)| !cell.trim().is_empty()).map(|(column, _)| column);
+            if is_spaced && row.iter().chain(&header).any(|cell| cell.starts_with(" \"")) {
+                return Err((
+                    offset,
+                    "a space stands before a quoted cell, which makes its quotes text; remove it".to_owned(),
+                ));
+            }
             if row.len() < named || filled().any(|column| column >= names.len()) {
                 let advice = if index == 0 && row.len() > names.len() {
                     TITLE
@@ -115,20 +138,51 @@ impl<'a> Table<'a> {
                     format!("this row has {}, and the header has {}; {advice}", count(row.len(), "cell"), names.len()),
                 ));
             }
-            if let Some(column) = filled().find(|&column| names[column].is_empty()) {
+            if let Some(column) = filled().find(|&column| !is_kept(column)) {
                 return Err((start, format!("column {} has cells and no name; name it, or {TITLE}", column + 1)));
             }
-            if row.iter().map(|cell| cell.trim_start_matches('\u{feff}')).eq(&header) {
+            if row.iter().map(bare).eq(header.iter().map(bare)) {
                 return Err((
                     offset,
                     "the header stands here again, as in files that were joined; remove it".to_owned(),
                 ));
             }
             let cells = row.iter().map(|cell| if is_spaced { cell.strip_prefix(' ').unwrap_or(cell) } else { cell });
-            let fields = names.iter().zip(cells).filter(|(name, _)| !name.is_empty());
+            let fields =
+                names.iter().zip(cells).enumerate().filter(|(column, _)| is_kept(*column)).map(|(_, field)| field);
             Ok(Value::Object(fields.map(|(name, cell)| (name.clone(), cell.into())).collect()))
         };
         rows.enumerate().map(record).collect()
+    }
+
+    /// Rows that are well formed, and still look like no records.
+    fn doubts(self) -> Vec<Refusal> {
+        let sample: Vec<(usize, StringRecord)> = self.rows().take(50).collect();
+        let [(_, header), (start, first), rest @ ..] = &sample[..] else { return Vec::new() };
+        let mut doubts = Vec::new();
+        let has_numbers =
+            |column: usize| !rest.is_empty() && rest.iter().all(|(_, row)| row.get(column).is_some_and(is_number));
+        let is_word = |cell: &str| cell.contains(char::is_alphabetic) && !cell.contains(|it: char| it.is_ascii_digit());
+        if !first.iter().any(is_number)
+            && first.iter().enumerate().any(|(column, cell)| is_word(cell) && has_numbers(column))
+        {
+            doubts.push((
+                *start,
+                format!("this row has words where those below have numbers, as a header or units do; {TITLE}"),
+            ));
+        }
+        let is_everywhere = |sign: &char| sample[1..].iter().all(|(_, row)| row.as_slice().contains(*sign));
+        if let Some(sign) = [',', ';', '\t', '|'].into_iter().find(is_everywhere).filter(|_| header.len() == 1) {
+            doubts.push((*start, format!("the table is read as one column, though each row has {sign:?} in it")));
+        }
+        let is_total = |(_, row): &(usize, StringRecord)| {
+            ["total", "grand total", "sum"].contains(&bare(&row[0]).to_lowercase().as_str())
+        };
+        let total = self.rows().skip(1).last().filter(is_total);
+        doubts.extend(
+            total.map(|(offset, _)| (offset, "this looks like a row of totals, and is read as a record".to_owned())),
+        );
+        doubts
     }
 
     /// The reader forgives a quote that is never closed, and would take the rest of the file for one cell.

@@ -39,6 +39,9 @@ impl Workspace {
     }
 
     pub(super) fn resolve(&self, path: &str) -> PathBuf {
+        if let Some((sandbox, rest)) = self.sandbox.as_ref().zip(Path::new(path).strip_prefix("$TMPDIR").ok()) {
+            return sandbox.scratch.path().join(rest);
+        }
         match (Path::new(path).strip_prefix("~"), env::home_dir()) {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => self.folder.join(path),

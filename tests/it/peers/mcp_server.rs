@@ -50,3 +50,16 @@ fn over_http() {
     wait_for("the server", || TcpStream::connect(("127.0.0.1", port)).is_ok());
     drop(converse(json!({"type": "http", "url": format!("http://127.0.0.1:{port}/mcp"), "headers": {"X-Team": "a"}})));
 }
+
+#[test]
+#[ignore = "needs an MCP server; see tests/peers/run"]
+fn a_server_that_dies_in_mid_run_is_reported() {
+    let server =
+        json!({"command": "sh", "args": ["-c", format!("echo $$ > pid; exec {}", installed(SERVER).display())]});
+    let (kill, echo) = (json!({"command": "kill -9 $(cat pid)"}), json!({"message": "hi"}));
+    let test = Test::phases([single("a", "Hi").step("tools", json!(["bash", "mcp__s__echo"]))])
+        .settings(json!({"mcpServers": {"s": server}}))
+        .agent("a", [Reply::call("bash", kill), Reply::call("mcp__s__echo", echo).slowly(), Reply::submit(json!({}))]);
+    test.run().status(0).stderr_has("the MCP server `s` failed during the run");
+    assert_has(&test.messages("a#0", "tool")[1], "server failed");
+}

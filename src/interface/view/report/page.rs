@@ -8,12 +8,16 @@ use super::{cell, rows};
 use crate::engine::{Aggregate, Status, Value};
 use crate::interface::view::markdown::escape;
 use crate::interface::view::terminal;
+use crate::text::words::count;
 
 const MAX_FAILURES: usize = 20;
 
 /// A whole run. A reader of the page may never see the log, so it says first if anything is missing.
 pub fn page(aggregate: &Aggregate) -> String {
-    let mut lines: Vec<String> = Vec::new();
+    let sample = aggregate
+        .items_left_out()
+        .map(|items| format!("**This is a sample:** `--limit` left out {}.\n", count(items, "item")));
+    let mut lines = Vec::from_iter(sample);
     if aggregate.execution_status != Status::Finished {
         let reason = aggregate.abort_reason.as_ref().map(|reason| format!(": {}", escape(reason))).unwrap_or_default();
         lines.push(format!("**This run is {}{reason}.** Results may be missing.\n", aggregate.execution_status));
@@ -59,7 +63,10 @@ pub fn markdown(value: &Value) -> String {
     match (value.as_str(), value.as_array()) {
         (Some(text), _) => format!("{}\n", defused(text).trim_end()),
         (_, Some([only])) if only.as_str().is_some() => markdown(only),
-        (_, Some(all)) if all.iter().any(is_prose) => all.iter().map(markdown).collect::<Vec<_>>().join("\n"),
+        (_, Some(all)) if all.iter().any(is_prose) => {
+            // One text can finish another's markup, so the whole is defused again.
+            defused(&all.iter().map(markdown).collect::<Vec<_>>().join("\n"))
+        }
         (_, all) => all.and_then(table).unwrap_or_else(|| list(value)).iter().map(|line| format!("{line}\n")).collect(),
     }
 }

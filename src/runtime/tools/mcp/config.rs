@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::num::NonZeroU32;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -23,9 +22,10 @@ pub struct ServerConfig {
     pub(super) command: Option<String>,
     pub(super) args: Vec<String>,
     pub(super) env: BTreeMap<String, String>,
-    pub(super) cwd: Option<PathBuf>,
+    pub(super) cwd: Option<String>,
     pub(super) url: Option<String>,
     pub(super) headers: BTreeMap<String, String>,
+    pub disabled: bool,
     startup_seconds: Option<NonZeroU32>,
 }
 
@@ -37,11 +37,15 @@ impl ServerConfig {
     /// Has what this server gets as a credential treated as a key: hidden in text, and kept from other tools.
     pub fn guard_secrets(&self) {
         let is_credential = |name: &str| {
-            ["key", "token", "secret", "password", "auth"].iter().any(|it| name.to_lowercase().contains(it))
+            ["key", "token", "secret", "password", "authorization"].iter().any(|end| name.to_lowercase().ends_with(end))
         };
-        for (_, value) in self.env.iter().chain(&self.headers).filter(|(name, _)| is_credential(name)) {
-            variables_in(value).for_each(keys::guard_variable);
-            expand(value).iter().filter_map(|value| value.split_whitespace().last()).for_each(keys::guard_value);
+        let credentials = self.env.iter().chain(&self.headers).filter(|(name, _)| is_credential(name));
+        // The last word, so that `Bearer` stays readable.
+        for secret in credentials.filter_map(|(_, value)| value.split_whitespace().last()) {
+            match variables_in(secret).next().filter(|name| secret.len() == name.len() + "${}".len()) {
+                Some(variable) => keys::guard_variable(variable),
+                None => expand(secret).iter().for_each(|value| keys::guard_value(value)),
+            }
         }
     }
 }

@@ -30,12 +30,13 @@ use super::processes::Processes;
 use crate::plan::Plan;
 use crate::plan::tools::is_of_server;
 use crate::runtime::{Settings, keys};
-use crate::text::words::{clip, ticked};
+use crate::text::words::ticked;
 
 /// How long a server has to end by itself, once its input is closed.
 const GRACE: Duration = Duration::from_secs(2);
 
 pub struct Server {
+    name: String,
     pub tools: Vec<Arc<Tool>>,
     service: RunningService<RoleClient, ()>,
     process: Process,
@@ -75,7 +76,7 @@ impl Server {
         match timeout(limit, open).await.unwrap_or_else(late) {
             Ok((service, listed)) => {
                 let tool = |listed| Arc::new(RemoteTool::describe(name, listed, service.peer().clone(), settings.idle));
-                Ok(Self { tools: listed.into_iter().map(tool).collect(), service, process })
+                Ok(Self { name: name.to_owned(), tools: listed.into_iter().map(tool).collect(), service, process })
             }
             Err(error) => {
                 bail!("the MCP server {} didn't start: {}", ticked(name), keys::redact(process.explain(&error).await))
@@ -83,11 +84,17 @@ impl Server {
         }
     }
 
-    pub async fn stop(mut self) {
+    /// Gives a warning if the server had failed before this, which its agents saw only as tool errors.
+    pub async fn stop(mut self) -> Option<String> {
+        if self.service.is_transport_closed() {
+            let cause = self.process.explain(&anyhow!("its connection closed")).await;
+            return Some(format!("the MCP server {} failed during the run: {cause}", ticked(&self.name)));
+        }
         let _ = self.service.close_with_timeout(GRACE).await;
         if let Some(child) = &mut self.process.child {
             let _ = timeout(GRACE, child.wait()).await;
         }
+        None
     }
 }
 
@@ -101,7 +108,9 @@ impl Process {
         let errors = self.errors.insert(tempfile::tempfile()?).try_clone()?;
         let mut command = Command::new(expand(program)?);
         command.args(config.args.iter().map(|arg| expand(arg)).collect::<Result<Vec<_>>>()?);
-        command.current_dir(working.join(config.cwd.as_deref().unwrap_or(Path::new(""))));
+        let folder = working.join(expand(config.cwd.as_deref().unwrap_or_default())?);
+        ensure!(folder.is_dir(), "its `cwd`, {}, is no folder", folder.display());
+        command.current_dir(folder);
         keys::withhold(&mut command);
         for (name, value) in &config.env {
             command.env(name, expand(value)?);
@@ -122,10 +131,10 @@ impl Process {
         };
         let mut said = Vec::new();
         let _ = self.errors.as_mut().map(|file| file.rewind().and_then(|()| file.take(1 << 20).read_to_end(&mut said)));
-        let said =
-            keys::redact(String::from_utf8_lossy(&said).into_owned()).split_whitespace().collect::<Vec<_>>().join(" ");
+        let said = keys::redact(String::from_utf8_lossy(&said).into_owned());
+        let said = said[said.ceil_char_boundary(said.len().saturating_sub(600))..].trim();
         let cause = exit.map_or_else(|| call::cause(error.as_ref()), |status| format!("it ended with {status}"));
-        if said.is_empty() { cause } else { format!("{cause}; it said: {}", clip(&said, 600)) }
+        if said.is_empty() { cause } else { format!("{cause}; it said: {said}") }
     }
 }
 
