@@ -1,0 +1,91 @@
+"""Who is asking, and whether the model's policies admit them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from fastapi import Request
+from rdflib import RDF
+from rdflib.term import Node
+
+from .config import Config
+from .errors import Problem
+from .vocabulary import ODRL, SEAM, Facts, local
+
+
+@dataclass(frozen=True)
+class Identity:
+    user: str
+    roles: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Permission:
+    targets: frozenset[str]
+    roles: frozenset[str] | None
+    """The assignees, by IRI and by local name. None admits any identity."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    iri: str
+    permissions: tuple[Permission, ...]
+
+
+Evaluator = Callable[[Identity, Policy, str], bool]
+"""Says whether a policy lets an identity use the element with this IRI. Anything but True refuses."""
+
+
+def by_role(identity: Identity, policy: Policy, target: str) -> bool:
+    return any(
+        target in permission.targets and (permission.roles is None or bool(permission.roles & identity.roles))
+        for permission in policy.permissions
+    )
+
+
+class Guard:
+    def __init__(self, config: Config, facts: Facts) -> None:
+        self.evaluator: Evaluator = by_role
+        self._config = config
+        self._policies: dict[str, list[Policy]] = {}
+        for subject, node in sorted(facts.subject_objects(SEAM.governedBy), key=str):
+            permissions = tuple(_permission(facts, each) for each in facts.all(node, ODRL.permission))
+            self._policies.setdefault(str(subject), []).append(Policy(str(node), permissions))
+
+    def identity(self, request: Request) -> Identity | None:
+        if self._config.user is not None:
+            return Identity(self._config.user, frozenset(self._config.roles))
+        users = request.headers.getlist("x-forwarded-user")
+        groups = request.headers.getlist("x-forwarded-groups")
+        # A header that stands twice may be the client's own, which the proxy added to and didn't replace.
+        if not self._config.trust_proxy or len(users) != 1 or len(groups) > 1 or not users[0].strip():
+            return None
+        return Identity(users[0].strip(), frozenset(role.strip() for role in "".join(groups).split(",")) - {""})
+
+    def require(self, request: Request) -> Identity:
+        identity = self.identity(request)
+        if identity is None:
+            raise Problem(401, "This needs an identity. Start the app with --user, or with --trust-proxy.")
+        return identity
+
+    def refusal(self, identity: Identity | None, *targets: str) -> Policy | None:
+        """The first policy on these elements that doesn't admit the identity."""
+        for target in targets:
+            for policy in self._policies.get(target, []):
+                if identity is None or self.evaluator(identity, policy, target) is not True:
+                    return policy
+        return None
+
+    def enforce(self, request: Request, *targets: str) -> None:
+        if any(target in self._policies for target in targets):
+            identity = self.require(request)
+            if policy := self.refusal(identity, *targets):
+                roles = ", ".join(sorted(identity.roles)) or "none"
+                raise Problem(403, f"The policy :{local(policy.iri)} doesn't admit {identity.user} (roles: {roles}).")
+
+
+def _permission(facts: Facts, node: Node) -> Permission:
+    parties = facts.all(node, ODRL.assignee)
+    anyone = not parties or any((party, RDF.type, ODRL.PartyCollection) in facts for party in parties)
+    roles = frozenset(name for party in parties for name in (str(party), local(party)))
+    usable = (node, ODRL.action, ODRL.use) in facts
+    return Permission(frozenset(map(str, facts.all(node, ODRL.target) if usable else [])), None if anyone else roles)

@@ -1,0 +1,63 @@
+"""Puts the web application together: the host's own routes, and the generated ones."""
+
+import runpy
+from importlib.metadata import distribution
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp
+
+from .config import Config
+from .errors import Problem, StartError
+from .runtime import Runtime
+from .shield import Shield, refusal
+
+HTMX = "django_htmx/static/django_htmx/htmx-2.min.js"
+
+
+def application(config: Config, runtime: Runtime) -> ASGIApp:
+    routes = runpy.run_path(str(config.generated / "routes.py"))
+    if routes["MODEL_HASH"] != config.model_hash and not config.allow_other_model:
+        raise StartError("`generated` is from another model: run `ultra app gen`, or pass --allow-other-model")
+    htmx = Path(str(distribution("django-htmx").locate_file(HTMX))).read_bytes()
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+
+    @app.exception_handler(Problem)
+    async def refused(request: Request, problem: Problem) -> Response:
+        return refusal(problem, request.url.path)
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(request: Request, error: HTTPException) -> Response:
+        response = refusal(Problem(error.status_code, error.detail), request.url.path)
+        response.headers.update(error.headers or {})
+        return response
+
+    @app.exception_handler(ClientDisconnect)
+    async def left(request: Request, _: ClientDisconnect) -> Response:
+        return refusal(Problem(400, "The body was cut off."), request.url.path)
+
+    @app.get("/healthz")
+    async def health() -> Response:
+        return JSONResponse({"modelHash": config.model_hash, "instances": runtime.store.counts()})
+
+    @app.get("/tasks")
+    async def inbox(request: Request) -> Response:
+        return runtime.inbox(request)
+
+    @app.get("/static/htmx.js")
+    async def library() -> Response:
+        return Response(htmx, media_type="text/javascript", headers={"Cache-Control": "max-age=3600"})
+
+    @app.get("/static/app.js")
+    async def script() -> Response:
+        return Response(runtime.views.source("app.js"), media_type="text/javascript")
+
+    @app.get("/static/app.css")
+    async def style() -> Response:
+        return Response(runtime.views.source("app.css") + runtime.views.source("extra.css"), media_type="text/css")
+
+    app.include_router(routes["build"](runtime))
+    return Shield(app, config.host)

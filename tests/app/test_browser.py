@@ -1,0 +1,149 @@
+"""The pages in headless Chromium. Screenshots go to target/app-tests/screenshots."""
+
+import os
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from harness import PATIENCE, WORK
+from peer import LABELS, Peer
+
+MARKUP = '<img src="x" onerror="document.title = 1"><b>{{ 6 * 7 }}</b>'
+SIZES = {"phone": {"width": 360, "height": 700}, "desktop": {"width": 1100, "height": 700}}
+expect.set_options(timeout=PATIENCE * 1000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        path = os.environ.get("CHROMIUM") or shutil.which("chromium")
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    """Fails its test if a script throws, the content policy blocks something, or anything but loopback is asked."""
+    with browser.new_context(viewport=SIZES["desktop"]) as context:
+        page, faults = context.new_page(), []
+        page.set_default_timeout(PATIENCE * 1000)
+        page.on("pageerror", faults.append)
+        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+        page.on("request", lambda asked: asked.url.startswith("http://127.0.0.1:") or faults.append(asked.url))
+        yield page
+        assert faults == []
+
+
+def photograph(page, name):
+    for size, viewport in SIZES.items():
+        page.set_viewport_size(viewport)
+        page.screenshot(path=WORK / f"screenshots/{name}-{size}.png", full_page=True)
+        assert page.evaluate("document.documentElement.scrollWidth") <= viewport["width"]
+
+
+def say(page, message):
+    page.get_by_role("textbox").fill(message)
+    page.get_by_role("button", name="Send").click()
+
+
+def test_a_chat_reply_streams_and_stays(page, chat, peer):
+    peer.answer('{"reply": "A process has loops, ', Peer.HOLD, 'people and long waits."}')
+    page.goto(chat.start().url)
+    photograph(page, "chat-empty")
+    say(page, "What sets a process apart from a workflow?")
+    expect(page.locator(".reply.live")).to_have_text("A process has loops,")
+    photograph(page, "chat-streaming")
+    page.reload()
+    expect(page.locator(".reply.live")).to_have_text("A process has loops,")
+    peer.release()
+    expect(page.locator(".reply:not(.live)")).to_have_text("A process has loops, people and long waits.")
+    peer.answer('{"reply": "That is one word, many times."}')
+    say(page, "long " * 900)
+    expect(page.locator(".provider")).to_have_text(["default", "long-context"])
+    expect(page.locator(".reply:not(.live)")).to_have_count(2)
+    expect(page.get_by_role("textbox")).to_be_empty()
+    photograph(page, "chat-answered")
+
+
+def test_markup_in_a_message_or_a_reply_stays_text(page, chat, peer):
+    peer.answer('{"reply": "' + MARKUP.replace('"', '\\"'), Peer.HOLD, '"}')
+    page.goto(chat.start().url)
+    say(page, MARKUP)
+    expect(page.locator(".message, .reply.live")).to_have_text([MARKUP, MARKUP])
+    peer.release()
+    expect(page.locator(".message, .reply:not(.live)")).to_have_text([MARKUP, MARKUP])
+    expect(page.locator("main img, main b")).to_have_count(0)
+
+
+def test_a_chat_says_when_no_reply_came(page, chat, peer):
+    peer.answer(400)
+    page.goto(chat.start().url)
+    say(page, "Hi")
+    expect(page.locator(".turn .error")).to_contain_text("No reply came")
+
+
+def test_a_ticket_is_labelled_routed_and_approved(page, triage, peer):
+    peer.answer(Peer.HOLD, LABELS)
+    page.goto(triage.start("--user", "ada", "--role", "lead").url)
+    page.get_by_label("Subject").fill("Export crashes")
+    page.get_by_role("button", name="Open ticket").click()
+    expect(page.get_by_role("alert")).to_have_text("This is required.")
+    photograph(page, "triage-invalid")
+    page.get_by_label("Details").fill("Since this morning the app closes when I export a report. I can't work.")
+    page.get_by_role("button", name="Open ticket").click()
+    expect(page.locator(".live")).to_have_text("Label the ticket: started")
+    expect(page.get_by_role("alert")).to_have_count(0)
+    peer.release()
+    expect(page.locator(".state")).to_have_text("in review")
+    expect(page.locator("article")).to_contain_text("on call")
+    photograph(page, "triage-tickets")
+
+    page.get_by_role("link", name="Inbox").click()
+    page.get_by_label("Verdict").select_option("approve")
+    photograph(page, "triage-inbox")
+    page.get_by_role("button", name="Submit review").click()
+    expect(page.locator(".state")).to_have_text("approved")
+    photograph(page, "triage-approved")
+    page.reload()
+    expect(page.get_by_text("Nothing is waiting for you.")).to_be_visible()
+
+
+def test_links_fill_a_view_or_open_a_page(page, orders):
+    page.goto(orders.start("--user", "ada", "--role", "clerk").url)
+    expect(page.locator("header strong")).to_have_text("Nuts & {{ bolts }}")
+    page.get_by_label("Item").fill("washer")
+    page.get_by_role("button", name="Order").click()
+    expect(page.locator("#orders article:not([data-busy])")).to_contain_text("0.10")
+    orders.post(orders.get("/tasks").json[0]["url"], answer="yes")
+    page.get_by_role("link", name="Receipt").click()
+    expect(page.locator("#accepted_order .state")).to_have_text("accepted")
+    photograph(page, "orders")
+
+    page.get_by_role("link", name="Notes").click()
+    for count, text in enumerate(["First", "Second"], 1):
+        page.get_by_label("Text").fill(text)
+        page.get_by_role("button", name="Pin").click()
+        expect(page.locator("article")).to_have_count(count)
+    page.reload()
+    expect(page.locator("article h3")).to_have_text(["Second", "First"])
+    page.get_by_role("link", name="Open").last.click()
+    expect(page.locator("#one_note h3")).to_have_text("First")
+
+
+def test_a_form_on_another_site_cannot_post(page, orders):
+    form = f'<form method="post" action="{orders.start().url}/notes"><button name="text" value="Forged">Go</button>'
+
+    class Site(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.wfile.write(f"HTTP/1.0 200 OK\r\ncontent-type: text/html\r\n\r\n{form}".encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Site) as site:
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        page.goto(f"http://127.0.0.1:{site.server_port}")
+        with page.expect_response(f"{orders.url}/notes") as posted:
+            page.get_by_role("button").click()
+        site.shutdown()
+    assert posted.value.status == 403
+    assert orders.get("/notes").json == []

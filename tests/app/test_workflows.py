@@ -1,0 +1,115 @@
+"""Workflows and completions as service tasks."""
+
+import json
+
+import pytest
+
+from peer import LABELS, Peer
+from ultra_host.drafts import Draft
+
+MESSAGES, EVENTS = "/conversations/c/messages", "/conversations/c/events"
+
+
+def test_a_reply_streams_while_its_task_is_still_running(chat, peer):
+    peer.answer('{"reply": "Hel', Peer.HOLD, 'lo"}')
+    chat.start().post(MESSAGES, message="Hi")
+    events = chat.events(EVENTS)
+    assert next(events) == ("token", {"text": "Hel"})
+    assert chat.get(MESSAGES).json[0]["status"] == "sent"
+    assert chat.post(MESSAGES, message="Well?").status == 409
+    peer.release()
+    token, (name, turn) = events
+    assert (token, name, turn["reply"], turn["status"]) == (("token", {"text": "lo"}), "done", "Hello", "answered")
+    assert [name for name, _ in chat.events(EVENTS)] == ["token", "token", "done"]
+
+
+def test_a_task_that_names_no_channel_streams_nothing(chat, peer):
+    declared = "seam:fires :answer ; seam:publishesTo :replies .\n  step:ask_long_context"
+    chat.edit("chat.trig", declared, "seam:fires :answer .\n  step:ask_long_context")
+    chat.generate()
+    peer.answer('{"reply": "Hel', 'lo"}')
+    chat.start().post(MESSAGES, message="Hi")
+    assert [(name, turn["reply"]) for name, turn in chat.events(EVENTS)] == [("done", "Hello")]
+
+
+def test_a_reply_that_is_asked_for_again_starts_over(chat, peer):
+    peer.script = lambda _: ['{"reply": "Right"}'] if peer.requests else ['{"answer": "Wrong"}']
+    chat.start().post(MESSAGES, message="Hi")
+    events = [(name, data.get("text")) for name, data in chat.events(EVENTS)]
+    assert events == [("token", "Wrong"), ("reset", None), ("token", "Right"), ("done", None)]
+
+
+def test_a_long_message_goes_to_the_long_context_provider(chat, peer):
+    (chat.scratch / "home").mkdir(exist_ok=True)
+    (chat.scratch / "home/settings.json").write_text('{"modelTiers": {"deep": {"model": "compat/roomy"}}}')
+    peer.answer('{"reply": "Read"}')
+    chat.start()
+    for length in (4000, 4001):
+        chat.post(MESSAGES, message="é" * length)
+        chat.settle()
+    assert [turn["provider"] for turn in chat.get(MESSAGES).json] == ["default", "long-context"]
+    assert [request.body["model"] for request in peer.requests] == ["scripted", "roomy"]
+
+
+def test_a_completion_remembers_only_its_own_conversation(chat, peer):
+    peer.answer('{"reply": "Noted"}')
+    chat.start()
+    for conversation, message in [("c", "I am Ada"), ("other", "I am Bo"), ("c", "Who am I?")]:
+        chat.post(f"/conversations/{conversation}/messages", message=message)
+        chat.settle()
+    prompt = peer.requests[-1].prompt
+    assert [text in prompt for text in ("I am Ada", "Noted", "Who am I?", "I am Bo")] == [True, True, True, False]
+
+
+def test_the_chat_works_on_the_embedded_model(chat):
+    chat.start(model="local/SmolLM2-135M-Instruct").post(MESSAGES, message="What is the capital of France?")
+    assert chat.settle(patience=600) == {"finished": 1}
+    *tokens, (_, turn) = chat.events(EVENTS)
+    assert len(tokens) > 1
+    assert "".join(data["text"] for _, data in tokens) == turn["reply"]
+
+
+def test_a_workflow_gets_its_request_as_data_and_no_tools(triage, peer):
+    (triage.folder / "AGENTS.md").write_text("A private note")
+    subject = "--model {args.details} @label.json"
+    triage.start().post("/tickets/t", subject=subject, details="It crashes")
+    assert triage.settle() == {"waiting": 1}
+    (request,) = peer.requests
+    assert subject in request.prompt
+    assert "A private note" not in json.dumps(request.body)
+    assert [tool["function"]["name"] for tool in request.body["tools"]] == ["structured_output"]
+    ticket = triage.get("/tickets/t").json
+    assert (ticket["category"], ticket["queue"], ticket["status"]) == ("bug", "on call", "in review")
+
+
+def test_a_workflow_streams_its_progress(triage, peer):
+    peer.answer(Peer.HOLD, LABELS)
+    triage.start().post("/tickets/t", subject="Crash", details="It crashes")
+    events, step = triage.events("/tickets/t/events"), {"agent": "label#0", "summary": "Label the ticket"}
+    assert next(events) == ("progress", step | {"state": "started"})
+    peer.release()
+    assert [next(events), next(events)] == [("progress", step | {"state": "finished"}), ("waiting", {})]
+
+
+def test_an_incomplete_or_aborted_run_is_a_bpmn_error(triage, peer):
+    peer.answer(400)
+    triage.start().post("/tickets/dropped", subject="Crash", details="It crashes")
+    triage.settle()
+    assert "took an error boundary: incomplete" in triage.log
+
+    peer.answer(Peer.HOLD, LABELS)
+    triage.post("/tickets/stopped", subject="Crash", details="It crashes")
+    next(triage.events("/tickets/stopped/events"))
+    triage.must("abort", "last")
+    assert triage.settle() == {"waiting": 2}
+    assert "took an error boundary: aborted" in triage.log
+    assert [ticket["queue"] for ticket in triage.get("/tickets").json] == ["front desk"] * 2
+
+
+@pytest.mark.parametrize("ascii_only", [True, False])
+def test_a_draft_gives_whole_characters_wherever_it_is_cut(ascii_only):
+    text = 'a "b"\n\\u é 😀 }'
+    whole = json.dumps({"reply": text}, ensure_ascii=ascii_only)
+    for cut in range(len(whole)):
+        draft = Draft()
+        assert draft.add(whole[:cut]) + draft.add(whole[cut:]) == text
