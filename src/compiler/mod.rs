@@ -33,6 +33,8 @@ pub struct Context {
     pub fanout_allowlist: BTreeSet<String>,
     /// The names of MCP servers. Only a running one can say which tools it has.
     pub mcp_servers: Vec<String>,
+    /// Whether the back end has extensions, whose tools only it can name.
+    pub has_extensions: bool,
 }
 
 #[derive(Debug)]

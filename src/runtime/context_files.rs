@@ -9,7 +9,7 @@ use super::{Folders, files};
 
 /// The path and the text of each.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct ContextFiles(Vec<(String, String)>);
+pub struct ContextFiles(pub Vec<(String, String)>);
 
 impl ContextFiles {
     /// Each folder's `AGENTS.md`, or else its `CLAUDE.md`, from the outermost folder to the working one.

@@ -91,6 +91,18 @@ pub fn rewrite_text(path: &Path, text: &str) -> Result<()> {
     replace(path, |file| Ok(file.write_all(&bytes)?))
 }
 
+/// Makes a file that Ultra carries stand at this path. One that is right already is left alone.
+pub fn unpack(path: &Path, content: &[u8]) -> Result<()> {
+    let write = || {
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        replace(path, |file| Ok(file.write_all(content)?))
+    };
+    if fs::read(path).is_ok_and(|there| there == content) {
+        return Ok(());
+    }
+    write().with_context(|| format!("can't write {}", path.display()))
+}
+
 /// Puts a file in place whole or not at all. A file that it replaces keeps its owner, its mode and its symlinks.
 pub fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<()> {
     let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());

@@ -14,11 +14,15 @@ pub struct Folders {
     pub project: PathBuf,
     /// Whether the project's settings, saved workflows and context files count.
     pub trusts_project: bool,
+    /// Whether Pi trusts the project, if it has said.
+    pub pi_trust: Option<bool>,
     /// The user's settings and saved workflows.
     pub config: PathBuf,
     pub runs: PathBuf,
-    #[cfg(feature = "local")]
-    pub models: PathBuf,
+    /// The catalog of dynamic extensions.
+    pub extensions: PathBuf,
+    /// What can be made or fetched again.
+    pub cache: PathBuf,
     /// Pi's own folder, whose settings may have an `ultra` key.
     pub pi: PathBuf,
 }
@@ -44,13 +48,15 @@ impl Folders {
         let base = etcetera::choose_base_strategy().context("can't find the home folder; set HOME")?;
         let from_env = |name: &str| env::var_os(name).filter(|path| !path.is_empty()).map(|path| working.join(path));
         let home = from_env("ULTRA_HOME");
+        let data = home.clone().unwrap_or_else(|| base.data_dir().join("ultra"));
         Ok(Self {
             project: project_root(&working).join(".ultra"),
             trusts_project: true,
-            config: home.clone().unwrap_or_else(|| base.config_dir().join("ultra")),
-            runs: home.unwrap_or_else(|| base.data_dir().join("ultra")).join("runs"),
-            #[cfg(feature = "local")]
-            models: base.cache_dir().join("ultra/models"),
+            pi_trust: None,
+            config: home.unwrap_or_else(|| base.config_dir().join("ultra")),
+            runs: data.join("runs"),
+            extensions: data.join("extensions"),
+            cache: base.cache_dir().join("ultra"),
             pi: from_env("PI_CODING_AGENT_DIR").unwrap_or_else(|| base.home_dir().join(".pi/agent")),
             working,
         })

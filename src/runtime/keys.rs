@@ -56,6 +56,10 @@ pub fn guard_variable(name: &str) {
     secrets().add_variable(name);
 }
 
+pub fn guarded_variables() -> Vec<String> {
+    secrets().variables.iter().cloned().collect()
+}
+
 pub fn guard_value(value: &str) {
     secrets().add_value(value);
 }

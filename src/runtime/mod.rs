@@ -3,6 +3,7 @@
 //! It runs only plans, and never imports the compiler.
 
 pub mod agent;
+pub mod catalog;
 mod context_files;
 pub mod dry_run;
 pub mod files;

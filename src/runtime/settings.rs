@@ -10,13 +10,15 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, from_value};
 
+use super::agent::BackendName;
 use super::prices::Prices;
 use super::tools::mcp::ServerConfig;
 use super::{Folders, files};
 use crate::plan::{ThinkingLevel, Tier, Tiers};
 use crate::text::words::{self, ticked};
 
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 12] = [
+    "backend",
     "model",
     "baseUrl",
     "modelTiers",
@@ -31,10 +33,11 @@ const KEYS: [&str; 11] = [
 ];
 
 /// A cloned repository isn't trusted with an endpoint, a key or a command, nor with what `--max-cost` counts.
-const USER_ONLY_KEYS: [&str; 4] = ["baseUrl", "apiKey", "mcpServers", "prices"];
+const USER_ONLY_KEYS: [&str; 5] = ["backend", "baseUrl", "apiKey", "mcpServers", "prices"];
 
 #[derive(Clone, Debug)]
 pub struct Settings {
+    pub backend: BackendName,
     /// The session model, if someone chose one.
     pub model: Option<String>,
     /// The server of `compat/` models.
@@ -64,6 +67,7 @@ impl Default for Settings {
             ("deep", "Hard reasoning, and judging other agents' work."),
         ];
         Self {
+            backend: BackendName::default(),
             model: None,
             base_url: None,
             tiers: tiers.map(tier).into(),
@@ -89,16 +93,15 @@ enum Owner {
 impl Settings {
     /// `chosen` is a file that the user named, and so trusts.
     pub fn load(folders: &Folders, chosen: Option<&Path>) -> Result<Self> {
+        let trusts_pi_project = folders.trusts_project && folders.pi_trust != Some(false);
         let layers = [
-            (folders.pi.join("settings.json"), "/ultra", Owner::User),
-            (folders.working.join(".pi/settings.json"), "/ultra", Owner::Project),
-            (folders.config.join("settings.json"), "", Owner::User),
-            (folders.project.join("settings.json"), "", Owner::Project),
+            (true, folders.pi.join("settings.json"), "/ultra", Owner::User),
+            (trusts_pi_project, folders.working.join(".pi/settings.json"), "/ultra", Owner::Project),
+            (true, folders.config.join("settings.json"), "", Owner::User),
+            (folders.trusts_project, folders.project.join("settings.json"), "", Owner::Project),
         ];
         let mut settings = Self::default();
-        for (path, pointer, owner) in
-            layers.iter().filter(|(path, _, owner)| (*owner == Owner::User || folders.trusts_project) && path.is_file())
-        {
+        for (_, path, pointer, owner) in layers.iter().filter(|(counts, path, ..)| *counts && path.is_file()) {
             settings.apply_file(path, pointer, *owner)?;
         }
         chosen.into_iter().try_for_each(|path| settings.apply_file(path, "", Owner::User))?;
@@ -138,6 +141,7 @@ impl Settings {
         const AT_LEAST_ONE: &str = "expected a whole number of 1 or more";
         const WHOLE: &str = "expected a whole number";
         match key {
+            "backend" => self.backend = from_value(value)?,
             "model" => self.model = from_value(value)?,
             "baseUrl" => self.base_url = from_value(value)?,
             "concurrency" => self.concurrency = from_value::<NonZeroUsize>(value).ok().context(AT_LEAST_ONE)?.get(),

@@ -8,6 +8,7 @@ mod docs;
 mod dry_run;
 #[cfg(feature = "local")]
 mod embedded;
+mod front_ends;
 mod gate;
 mod inputs;
 mod journal;

@@ -1,89 +1,9 @@
-//! What a terminal shows, through a real pseudo-terminal.
+//! What a terminal shows.
 
-use std::io::{Read, Write};
-use std::sync::{Arc, Mutex};
-use std::thread;
-use std::time::{Duration, Instant};
-
-use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::server::PATIENCE;
+use crate::support::terminal::{Terminal, spawn};
 use crate::support::*;
-
-struct Terminal {
-    child: Box<dyn Child + Send + Sync>,
-    master: Box<dyn MasterPty + Send>,
-    keyboard: Box<dyn Write + Send>,
-    screen: Arc<Mutex<vt100::Parser>>,
-    reader: Option<thread::JoinHandle<()>>,
-    /// The terminal's settings before Ultra started.
-    settings: String,
-}
-
-fn spawn(
-    test: &Test,
-    words: &[&str],
-    rows: u16,
-    cols: u16,
-) -> (Box<dyn MasterPty + Send>, Box<dyn Child + Send + Sync>) {
-    let pair = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
-    let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_ultra"));
-    command.env_clear();
-    test.program("").get_envs().for_each(|(name, value)| command.env(name, value.unwrap()));
-    command.env("TERM", "xterm-256color");
-    command.args(words);
-    command.cwd(test.path(""));
-    (pair.master, pair.slave.spawn_command(command).unwrap())
-}
-
-impl Terminal {
-    fn open(test: &Test, words: &[&str], rows: u16, cols: u16) -> Self {
-        let settings = format!("{:?}", native_pty_system().openpty(PtySize::default()).unwrap().master.get_termios());
-        let (master, child) = spawn(test, words, rows, cols);
-        let screen = Arc::new(Mutex::new(vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0)));
-        let (fed, mut output) = (screen.clone(), master.try_clone_reader().unwrap());
-        let reader = thread::spawn(move || {
-            let mut buffer = [0; 4096];
-            while let Ok(length @ 1..) = output.read(&mut buffer) {
-                fed.lock().unwrap().process(&buffer[..length]);
-            }
-        });
-        Self { child, keyboard: master.take_writer().unwrap(), master, screen, reader: Some(reader), settings }
-    }
-
-    fn text(&self) -> String {
-        self.screen.lock().unwrap().screen().contents()
-    }
-
-    /// Presses keys, and waits until the screen has this text.
-    #[track_caller]
-    fn press(&mut self, keys: &str, shown: &str) {
-        self.keyboard.write_all(keys.as_bytes()).unwrap();
-        let start = Instant::now();
-        while !self.text().contains(shown) {
-            assert!(start.elapsed() < PATIENCE, "{shown:?} never came:\n{}", self.text());
-            thread::sleep(Duration::from_millis(10));
-        }
-    }
-
-    fn resize(&self, rows: u16, cols: u16) {
-        self.screen.lock().unwrap().screen_mut().set_size(rows.try_into().unwrap(), cols.try_into().unwrap());
-        self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
-    }
-
-    /// It ends with this status, and the terminal is as it was.
-    #[track_caller]
-    fn ends(&mut self, status: u32) {
-        assert_eq!(self.child.wait().unwrap().exit_code(), status, "{}", self.text());
-        self.reader.take().unwrap().join().unwrap();
-        assert_eq!(format!("{:?}", self.master.get_termios()), self.settings);
-        let parser = self.screen.lock().unwrap();
-        assert!(
-            !parser.screen().alternate_screen() && !parser.screen().hide_cursor() && !parser.screen().bracketed_paste()
-        );
-    }
-}
 
 fn two_agents() -> Test {
     let phase = fanout("a", json!(["first", "\u{1b}[2Jsecond"]), "Work on {item}").step("summary", json!("Do {item}"));
@@ -183,7 +103,7 @@ fn a_hundred_thousand_rows_fit_a_small_window() {
 fn a_terminal_that_hangs_up_ends_the_run_and_the_watcher() {
     let test = two_agents();
     for (words, keys) in [(["run", "spec.json"], ""), (["resume", "last"], "w"), (["watch", "last"], "")] {
-        let (pair, mut child) = spawn(&test, &words, 30, 100);
+        let (pair, mut child) = spawn(&test, env!("CARGO_BIN_EXE_ultra"), &words, 30, 100);
         let (mut output, mut seen) = (pair.try_clone_reader().unwrap(), Vec::new());
         let mut read_until = |text: &str| {
             while !String::from_utf8_lossy(&seen).contains(text) {

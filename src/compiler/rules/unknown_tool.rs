@@ -9,7 +9,8 @@ use crate::text::{Code, Report, Spanned};
 pub(super) fn check(model: &Model, context: &Context, report: &mut Report) {
     let allowlist = &context.fanout_allowlist;
     let is_known = |tool: &str| {
-        BUILT_IN.contains(&tool)
+        context.has_extensions
+            || BUILT_IN.contains(&tool)
             || BUILDER.contains(&tool)
             || is_shareable(tool, allowlist)
             || context.mcp_servers.iter().any(|it| is_of_server(tool, it))

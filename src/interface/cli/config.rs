@@ -1,11 +1,13 @@
 //! Which settings a command reads.
 
+use std::ffi::OsString;
 use std::path::{self, PathBuf};
 
 use anyhow::Result;
-use clap::Args;
+use clap::{Args, ValueEnum};
 
 use crate::interface::view::terminal;
+use crate::runtime::agent::BackendName;
 use crate::runtime::store::RunOptions;
 use crate::runtime::{Folders, Settings};
 
@@ -17,6 +19,12 @@ pub(super) struct Config {
     /// Ignore the project's settings, saved workflows and context files
     #[arg(long, help_heading = "Settings")]
     pub no_project_config: bool,
+    /// What runs each step [default: built-in]
+    #[arg(long, value_enum, help_heading = "Settings")]
+    pub backend: Option<BackendName>,
+    /// Whether Pi may load the project's `.pi` folder [default: as Pi has decided]
+    #[arg(long, value_name = "BOOL", help_heading = "Pi")]
+    pub pi_trust: Option<bool>,
 }
 
 impl Config {
@@ -32,8 +40,20 @@ impl Config {
     }
 
     pub fn load_quietly_in(&self, folders: Folders) -> Result<(Folders, Settings)> {
-        let folders = Folders { trusts_project: !self.no_project_config, ..folders };
-        Settings::load(&folders, self.settings.as_deref()).map(|settings| (folders, settings))
+        let folders = Folders { trusts_project: !self.no_project_config, pi_trust: self.pi_trust, ..folders };
+        let settings = Settings::load(&folders, self.settings.as_deref())?;
+        Ok((folders, Settings { backend: self.backend.unwrap_or(settings.backend), ..settings }))
+    }
+
+    /// The same choices, for another `ultra` process.
+    pub fn to_arguments(&self) -> Vec<OsString> {
+        let backend = self.backend.and_then(|it| it.to_possible_value());
+        let mut arguments: Vec<OsString> =
+            self.settings.iter().flat_map(|it| ["--settings".into(), it.into()]).collect();
+        arguments.extend(self.no_project_config.then(|| "--no-project-config".into()));
+        arguments.extend(backend.map(|it| format!("--backend={}", it.get_name()).into()));
+        arguments.extend(self.pi_trust.map(|trusts| format!("--pi-trust={trusts}").into()));
+        arguments
     }
 
     /// With what a run stored in place of what isn't given.
@@ -45,6 +65,8 @@ impl Config {
                 .and_then(|it| if it == "-" { Some(it.clone()) } else { path::absolute(it).ok() })
                 .or(stored.settings.clone()),
             no_project_config: self.no_project_config || stored.no_project_config,
+            backend: self.backend.or(Some(stored.backend)),
+            pi_trust: self.pi_trust.or(stored.pi_trust),
         }
     }
 }

@@ -7,20 +7,20 @@ use anyhow::{Context, Result, bail, ensure};
 use futures::future::join_all;
 use indexmap::IndexSet;
 
+use super::backend::Survey;
 use super::gate::{self, Gate};
 use super::models::Choice;
 use super::options::{Flags, Format, may_be_stored};
 use super::{Exit, block_on};
 use crate::interface::view::events::Events;
 use crate::interface::view::outcome;
-use crate::interface::view::progress::{self, Progress};
+use crate::interface::view::progress::Progress;
 use crate::interface::view::terminal::{self, Delivery};
 use crate::interface::watch::Hotkey;
 use crate::plan::Route;
-use crate::runtime::agent::BuiltIn;
 use crate::runtime::runner::{self, Archive, Notice, Observer, Reuse, Sitting};
 use crate::runtime::store::{Job, Lock, RunFolder, RunOptions};
-use crate::runtime::tools::{Sandbox, mcp};
+use crate::runtime::tools::mcp;
 use crate::runtime::{Folders, Settings};
 use crate::text::words;
 
@@ -29,6 +29,7 @@ pub(super) struct Launch {
     options: RunOptions,
     folders: Folders,
     settings: Settings,
+    survey: Survey,
 }
 
 pub(super) enum Start {
@@ -37,8 +38,15 @@ pub(super) enum Start {
 }
 
 impl Launch {
-    pub fn new(job: Job, stored: RunOptions, flags: &Flags, folders: Folders, mut settings: Settings) -> Result<Self> {
-        let mut options = flags.over(stored, &folders)?;
+    pub fn new(
+        job: Job,
+        stored: RunOptions,
+        flags: &Flags,
+        (folders, mut settings): (Folders, Settings),
+        survey: Survey,
+    ) -> Result<Self> {
+        let mut options = RunOptions { backend: settings.backend, ..flags.over(stored, &folders)? };
+        let flags = &flags.standing;
         let routes = options.resolved_routes();
         let is_compat = |model: &str| model.starts_with("compat/");
         ensure!(
@@ -49,13 +57,15 @@ impl Launch {
         );
         ensure!(options.trust.is_empty() || options.reuse.is_some(), "`--trust` needs `--reuse RUN`");
         gate::check_phases(&job.plan, "--trust", &options.trust)?;
-        if options.sandbox {
-            Sandbox::check()?;
+        ensure!(flags.pi_flag.is_empty() || survey.installation().is_some(), "`--pi-flag` needs `--backend pi`");
+        survey.check(&options)?;
+        for (model, price) in survey.installation().into_iter().flat_map(|pi| &pi.models) {
+            price.iter().for_each(|price| _ = settings.prices.0.entry(model.clone()).or_insert(*price));
         }
         settings.base_url =
             flags.base_url.clone().or(options.base_url.clone()).or(settings.base_url).or(options.last_base_url);
         options.last_base_url = settings.base_url.clone().filter(|url| may_be_stored(url));
-        Ok(Self { job, options, folders, settings })
+        Ok(Self { job, options, folders, settings, survey })
     }
 
     pub fn execute(self, start: Start) -> Result<Exit> {
@@ -67,14 +77,11 @@ impl Launch {
         let engine = self.job.engine(&self.options, self.settings.concurrency)?;
         let (gate, reuse) = (Gate::new(&self.job, &self.options)?, self.reuse(&start)?);
         self.announce(&start);
-        let Self { job, options, folders, settings } = self;
+        let Self { job, options, folders, settings, survey } = self;
         let mut stop = Box::pin(runner::interruption()?);
         let prepare = async {
             let servers = mcp::start_for(&job.plan, &settings, &job.working).await?;
-            anyhow::Ok((
-                BuiltIn::new(&job, &options, &servers, &settings, &folders, progress::preparation()).await?,
-                servers,
-            ))
+            anyhow::Ok((survey.into_backend(&job, &options, &servers, &settings, &folders).await?, servers))
         };
         let (backend, servers) = tokio::select! {
             prepared = prepare => prepared?,
@@ -100,7 +107,7 @@ impl Launch {
         let events = (format == Format::Events).then(|| Events::start(&folder.id, &job, &options));
         let audience = Arc::new(Audience { progress, events });
         let (started, continuation) = (Instant::now(), options.clone());
-        let sitting = Sitting { job, options, engine, backend: Arc::new(backend), archive, reuse, retry_dropped };
+        let sitting = Sitting { job, options, engine, backend, archive, reuse, retry_dropped };
         let aggregate = sitting.drive(audience.clone(), stop).await;
         drop((hotkey, lock));
         audience.progress.finish();
@@ -157,14 +164,16 @@ impl Launch {
         let (verb, more) = match start {
             Start::New(Choice::Chosen) => ("Running", String::new()),
             Start::New(Choice::Key) => ("Running", ", the default for your key".to_owned()),
+            Start::New(Choice::PiDefault) => ("Running", ", Pi's default".to_owned()),
             Start::New(Choice::Fallback) => {
                 ("Running", ", the embedded model, since no provider's key is set".to_owned())
             }
             Start::Again { .. } => ("Resuming", format!(", in {}", self.job.working.display())),
         };
         terminal::tell(&format!(
-            "{verb} {} on {}{more}",
+            "{verb} {} {}on {}{more}",
             self.job.plan.name,
+            if self.survey.installation().is_some() { "in Pi, " } else { "" },
             words::series(&Vec::from_iter(models), "and")
         ));
     }

@@ -1,9 +1,12 @@
 //! The command line, one file a command.
 
 mod arguments;
+mod backend;
 mod check;
 mod config;
 mod explain;
+mod extensions;
+mod front_ends;
 mod gate;
 mod launch;
 mod load;
@@ -59,6 +62,17 @@ enum Command {
     Abort(operate::Abort),
     /// List the tools that a step can have, with those of MCP servers
     Tools(tools::Tools),
+    /// List the catalog of dynamic extensions
+    Extensions(extensions::Extensions),
+    /// Print the guide that a model needs to write a workflow here
+    Guide(front_ends::Guide),
+    /// Serve a coding agent over MCP, on standard input and output
+    Mcp(front_ends::Mcp),
+    /// Add Ultra to a coding agent
+    #[command(subcommand)]
+    Setup(front_ends::Setup),
+    #[command(subcommand, hide = true)]
+    Pi(front_ends::ForPi),
     /// Explain a diagnostic, with a wrong and a right example
     Explain(explain::Explain),
     /// Print the JSON Schema of a workflow spec
@@ -99,6 +113,11 @@ pub fn main() -> ExitCode {
         Command::Abort(command) => command.execute(),
         Command::New(command) => command.execute(),
         Command::Tools(command) => command.execute(),
+        Command::Extensions(command) => command.execute(),
+        Command::Guide(command) => command.execute(),
+        Command::Mcp(command) => command.execute(),
+        Command::Setup(command) => command.execute(),
+        Command::Pi(command) => command.execute(),
         Command::Explain(command) => command.execute(),
         Command::Schema => terminal::print_json(&spec::json_schema()).map(|_| Exit::Success),
         Command::Lsp { .. } => super::lsp::serve().map(|()| Exit::Success),

@@ -12,6 +12,7 @@ use crate::engine::{Aggregate, envelope};
 use crate::interface::view::events::Events;
 use crate::interface::view::report;
 use crate::interface::view::terminal::{self, Delivery};
+use crate::plan::Flag;
 use crate::runtime::Folders;
 use crate::runtime::store::{RunFolder, RunOptions};
 
@@ -20,33 +21,17 @@ pub(super) struct Flags {
     /// How to print the result [default: human]
     #[arg(long, value_enum)]
     format: Option<Format>,
-    /// The model of each step that names none
-    #[arg(long, value_name = "PROVIDER/MODEL")]
-    pub model: Option<String>,
-    /// The Chat Completions server of `compat/` models, such as http://localhost:8080/v1
-    #[arg(long, value_name = "URL")]
-    pub base_url: Option<String>,
-    /// The most agents that run at once [default: 8]
-    #[arg(long, value_name = "N")]
-    concurrency: Option<NonZeroUsize>,
+    /// With `--format events`, also print what agents write, as they write it
+    #[arg(long)]
+    drafts: bool,
     /// Run the phases one after another
     #[arg(long)]
     sequential: bool,
-    /// Have the kernel stop writes outside a scratch folder and, in a writing phase, the working folder
-    #[arg(long)]
-    sandbox: bool,
+    #[command(flatten)]
+    pub standing: Standing,
     /// Keep only the first N items of each fan-out
     #[arg(long, value_name = "N", help_heading = "Limits")]
     limit: Option<NonZeroUsize>,
-    /// Start no request once the run has used this many tokens, input and output together
-    #[arg(long, value_name = "N", help_heading = "Limits")]
-    max_tokens: Option<NonZeroU64>,
-    /// Start no request once the run has cost this many US dollars
-    #[arg(long, value_name = "USD", value_parser = dollars, help_heading = "Limits")]
-    max_cost: Option<f64>,
-    /// Drop a step that runs for longer, such as 90s, 10m or 2h
-    #[arg(long, value_name = "TIME", value_parser = timeout, help_heading = "Limits")]
-    step_timeout: Option<Duration>,
     /// Take this run's result for each step that would be asked the same
     #[arg(long, value_name = "RUN", help_heading = "Reuse")]
     reuse: Option<String>,
@@ -59,6 +44,35 @@ pub(super) struct Flags {
     /// Don't exit with status 3 for this phase's dropped steps. It may be given several times
     #[arg(long, value_name = "PHASE", value_delimiter = ',', help_heading = "Gate")]
     allow_dropped: Vec<String>,
+}
+
+/// Those that say nothing of one workflow, so that a server can take them for all its runs.
+#[derive(Args)]
+pub(super) struct Standing {
+    /// The model of each step that names none
+    #[arg(long, value_name = "PROVIDER/MODEL")]
+    pub model: Option<String>,
+    /// The Chat Completions server of `compat/` models, such as http://localhost:8080/v1
+    #[arg(long, value_name = "URL")]
+    pub base_url: Option<String>,
+    /// The most agents that run at once [default: 8]
+    #[arg(long, value_name = "N")]
+    concurrency: Option<NonZeroUsize>,
+    /// Have the kernel stop writes outside a scratch folder and, in a writing phase, the working folder
+    #[arg(long)]
+    sandbox: bool,
+    /// Start no request once the run has used this many tokens, input and output together
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_tokens: Option<NonZeroU64>,
+    /// Start no request once the run has cost this many US dollars
+    #[arg(long, value_name = "USD", value_parser = dollars, help_heading = "Limits")]
+    max_cost: Option<f64>,
+    /// Drop a step that runs for longer, such as 90s, 10m or 2h
+    #[arg(long, value_name = "TIME", value_parser = timeout, help_heading = "Limits")]
+    step_timeout: Option<Duration>,
+    /// An extension flag that every Pi child inherits. It may be given several times
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = pi_flag, help_heading = "Pi")]
+    pub pi_flag: Vec<(String, Flag)>,
     #[command(flatten)]
     pub config: Config,
 }
@@ -97,17 +111,18 @@ impl Format {
 impl Flags {
     pub fn over(&self, stored: RunOptions, folders: &Folders) -> Result<RunOptions> {
         let reuse = self.reuse.as_ref().map(|name| RunFolder::find(folders, name)).transpose()?;
-        let config = self.config.or_stored(&stored);
+        let standing = &self.standing;
+        let config = standing.config.or_stored(&stored);
         Ok(RunOptions {
-            session_model: self.model.clone().unwrap_or(stored.session_model),
-            base_url: self.base_url.clone().map_or(stored.base_url, |url| may_be_stored(&url).then_some(url)),
+            session_model: standing.model.clone().unwrap_or(stored.session_model),
+            base_url: standing.base_url.clone().map_or(stored.base_url, |url| may_be_stored(&url).then_some(url)),
             format: self.format.and_then(|it| Some(it.to_possible_value()?.get_name().to_owned())).or(stored.format),
-            concurrency: self.concurrency.map(NonZeroUsize::get).or(stored.concurrency),
+            concurrency: standing.concurrency.map(NonZeroUsize::get).or(stored.concurrency),
             sequential: self.sequential || stored.sequential,
             limit: self.limit.map(NonZeroUsize::get).or(stored.limit),
-            max_tokens: self.max_tokens.map(NonZeroU64::get).or(stored.max_tokens),
-            max_cost: self.max_cost.or(stored.max_cost),
-            step_timeout: self.step_timeout.or(stored.step_timeout),
+            max_tokens: standing.max_tokens.map(NonZeroU64::get).or(stored.max_tokens),
+            max_cost: standing.max_cost.or(stored.max_cost),
+            step_timeout: standing.step_timeout.or(stored.step_timeout),
             reuse: reuse.map(|run| run.id).or(stored.reuse),
             trust: if self.trust.is_empty() { stored.trust } else { self.trust.clone() },
             fail_if: self.fail_if.clone().or(stored.fail_if),
@@ -116,9 +131,12 @@ impl Flags {
             } else {
                 self.allow_dropped.clone()
             },
-            sandbox: self.sandbox || stored.sandbox,
+            sandbox: standing.sandbox || stored.sandbox,
             settings: config.settings.filter(|path| path.is_file()),
             no_project_config: config.no_project_config,
+            drafts: self.drafts || stored.drafts,
+            pi_trust: config.pi_trust,
+            pi_flags: stored.pi_flags.into_iter().chain(standing.pi_flag.iter().cloned()).collect(),
             ..stored
         })
     }
@@ -144,4 +162,10 @@ fn timeout(text: &str) -> Result<Duration, &'static str> {
 fn dollars(text: &str) -> Result<f64, &'static str> {
     let amount = text.strip_prefix('$').unwrap_or(text).parse().ok();
     amount.filter(|it: &f64| it.is_finite() && *it > 0.0).ok_or("expected an amount above zero, such as 2.50")
+}
+
+fn pi_flag(text: &str) -> Result<(String, Flag), &'static str> {
+    let (name, value) = text.split_once('=').map_or((text, Flag::Switch(true)), |it| (it.0, Flag::Text(it.1.into())));
+    let is_bare = name.starts_with(|letter: char| letter != '-');
+    is_bare.then(|| (name.to_owned(), value)).ok_or("expected a flag's name, without dashes")
 }

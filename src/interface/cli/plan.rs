@@ -61,7 +61,7 @@ impl ShowPlan {
         let Some(load::Workflow { plan, model }) = load::workflow(&self.spec, &folders, &settings)? else {
             return Ok(Exit::InvalidSpec);
         };
-        let routes = models::choose(&plan, self.model, &settings)?.0.resolved_routes();
+        let routes = models::choose(&plan, self.model, &settings, None)?.0.resolved_routes();
         let picture = || Picture::new(&plan, &routes, &model.as_ref().map(types).unwrap_or_default());
         let by_extension = || Format::from_str(self.output.as_ref()?.extension()?.to_str()?, true).ok();
         let text = match self.format.or_else(by_extension).unwrap_or(Format::Text) {

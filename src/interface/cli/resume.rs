@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::Exit;
+use super::backend::Survey;
 use super::launch::{Launch, Start};
 use super::options::Flags;
 use crate::runtime::Folders;
@@ -36,9 +37,14 @@ impl Resume {
             "the run's tools work in {}, and that folder is gone",
             job.working.display(),
         );
-        let (folders, settings) =
-            self.flags.config.or_stored(&archive.overview.options).load_in(here.moved_to(job.working.clone()))?;
-        let launch = Launch::new(job, archive.overview.options.clone(), &self.flags, folders, settings)?;
+        let (folders, settings) = self
+            .flags
+            .standing
+            .config
+            .or_stored(&archive.overview.options)
+            .load_in(here.moved_to(job.working.clone()))?;
+        let survey = Survey::of(&job.plan, &folders, &settings)?;
+        let launch = Launch::new(job, archive.overview.options.clone(), &self.flags, (folders, settings), survey)?;
         launch.execute(Start::Again { archive: Box::new(archive), lock, retry_dropped: self.retry_dropped })
     }
 }

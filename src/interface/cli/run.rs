@@ -7,13 +7,14 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::arguments::{self, Arguments};
+use super::backend::Survey;
 use super::launch::{Launch, Start};
 use super::models::{self, Choice};
 use super::options::Flags;
 use super::{Exit, load, rehearse};
 use crate::runtime::agent::provider;
 use crate::runtime::store::Job;
-use crate::runtime::{ContextFiles, files, inputs};
+use crate::runtime::{files, inputs};
 use crate::text::words::{self, ticked};
 
 #[derive(Args)]
@@ -34,15 +35,19 @@ pub(super) struct Run {
 
 impl Run {
     pub fn execute(self) -> Result<Exit> {
-        let others = [Some(&*self.spec), self.answers.as_deref(), self.flags.config.settings.as_deref()];
+        let others = [Some(&*self.spec), self.answers.as_deref(), self.flags.standing.config.settings.as_deref()];
         let piped =
             others.into_iter().flatten().chain(self.arguments.files()).filter(|it| inputs::is_standard_input(it));
         ensure!(piped.count() <= 1, "only one input can come from standard input");
-        let (folders, settings) = self.flags.config.load()?;
+        let (folders, settings) = self.flags.standing.config.load()?;
         let Some(load::Workflow { plan, .. }) = load::workflow(&self.spec, &folders, &settings)? else {
             return Ok(Exit::InvalidSpec);
         };
-        let (options, choice) = models::choose(&plan, self.flags.model.clone(), &settings)?;
+        let args = self.arguments.collect(&plan)?;
+        // A dry run starts nothing, so it needs nothing of Pi.
+        let survey = if self.dry_run { Survey::BuiltIn } else { Survey::of(&plan, &folders, &settings)? };
+        let (options, choice) =
+            models::choose(&plan, self.flags.standing.model.clone(), &settings, survey.installation())?;
         let has_tools = plan.phases.iter().any(|phase| !phase.step.tools.is_empty());
         ensure!(
             choice != Choice::Fallback || self.dry_run || !has_tools && self.flags.fail_if.is_none(),
@@ -52,15 +57,15 @@ impl Run {
             words::series(&provider::key_variables().map(str::to_owned).collect::<Vec<_>>(), "or"),
         );
         let job = Job {
-            args: self.arguments.collect(&plan)?,
+            args,
             plan: Arc::new(plan),
-            context_files: ContextFiles::read(&folders)?,
+            context_files: survey.context_files(&folders)?,
             working: folders.working.clone(),
         };
         if self.dry_run {
             let answers = self.answers.map(|path| arguments::object(&files::read_source(&path)?)).transpose()?;
             return rehearse::execute(&job, &self.flags.over(options, &folders)?, answers, &folders);
         }
-        Launch::new(job, options, &self.flags, folders, settings)?.execute(Start::New(choice))
+        Launch::new(job, options, &self.flags, (folders, settings), survey)?.execute(Start::New(choice))
     }
 }

@@ -1,7 +1,5 @@
 //! `ultra tools`
 
-use std::sync::Arc;
-
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use futures::future::join_all;
@@ -11,6 +9,8 @@ use super::config::Config;
 use super::{Exit, block_on};
 use crate::interface::view::{table, terminal};
 use crate::plan::tools::is_shareable;
+use crate::runtime::agent::BackendName;
+use crate::runtime::agent::pi::{Installation, PiTool};
 use crate::runtime::tools::mcp::Server;
 use crate::runtime::tools::{self, Tool};
 use crate::runtime::{Folders, Settings, runner};
@@ -34,13 +34,25 @@ enum Format {
     Json,
 }
 
+struct Listed {
+    name: String,
+    description: String,
+    parameters: Value,
+}
+
+impl Listed {
+    fn of(tool: &Tool) -> Self {
+        Self { name: tool.name.clone(), description: tool.description.clone(), parameters: tool.parameters.clone() }
+    }
+}
+
 impl Tools {
     pub fn execute(self) -> Result<Exit> {
         let (folders, settings) = self.config.load()?;
         let Some((tools, exit)) = block_on(available(&folders, &settings))? else { return Ok(Exit::Aborted) };
-        let is_shared = |tool: &Tool| is_shareable(&tool.name, &settings.fanout_allowlist);
-        let record = |tool: &Arc<Tool>| json!({"name": tool.name, "description": tool.description, "needsWriteIsolation": !is_shared(tool), "parameters": tool.parameters});
-        let row = |tool: &Arc<Tool>| {
+        let is_shared = |tool: &Listed| is_shareable(&tool.name, &settings.fanout_allowlist);
+        let record = |tool: &Listed| json!({"name": tool.name, "description": tool.description, "needsWriteIsolation": !is_shared(tool), "parameters": tool.parameters});
+        let row = |tool: &Listed| {
             let gist = tool.description.split(". ").next().unwrap_or_default();
             let policy = if is_shared(tool) { "shared" } else { "needs writeIsolation" };
             vec![tool.name.clone(), policy.to_owned(), terminal::one_line(&clip(gist, 70))]
@@ -59,16 +71,16 @@ impl Tools {
 }
 
 /// A server that doesn't start is reported, and hides no other's tools. Gives `None` after Ctrl-C.
-async fn available(folders: &Folders, settings: &Settings) -> Result<Option<(Vec<Arc<Tool>>, Exit)>> {
+async fn available(folders: &Folders, settings: &Settings) -> Result<Option<(Vec<Listed>, Exit)>> {
     let started = tokio::select! {
         started = join_all(settings.mcp_servers.keys().map(|name| Server::start(name, settings, &folders.working))) => started,
         _ = runner::interruption()? => return Ok(None),
     };
-    let (mut tools, mut exit) = (tools::built_in().to_vec(), Exit::Success);
+    let (mut tools, mut exit) = (of_backend(folders, settings).await?, Exit::Success);
     for server in started {
         match server {
             Ok(server) => {
-                tools.extend(server.tools.iter().cloned());
+                tools.extend(server.tools.iter().map(|tool| Listed::of(tool)));
                 server.stop().await;
             }
             Err(error) => {
@@ -78,4 +90,15 @@ async fn available(folders: &Folders, settings: &Settings) -> Result<Option<(Vec
         }
     }
     Ok(Some((tools, exit)))
+}
+
+async fn of_backend(folders: &Folders, settings: &Settings) -> Result<Vec<Listed>> {
+    if settings.backend == BackendName::BuiltIn {
+        return Ok(tools::built_in().iter().map(|tool| Listed::of(tool)).collect());
+    }
+    let listed = |tool: PiTool| {
+        let state = if tool.is_usable() { "" } else { "(Inactive without a flag) " };
+        Listed { description: format!("{state}{}", tool.description), name: tool.name, parameters: tool.parameters }
+    };
+    Ok(Installation::probe(folders, &["mcp__"]).await?.tools.into_iter().map(listed).collect())
 }

@@ -75,6 +75,7 @@ impl Events {
             Notice::Activity(agent, activity) => {
                 self.emit("activity", Some(*agent), json!({"activity": name(activity), "text": activity.to_string()}));
             }
+            Notice::Draft(agent, part, text) => self.emit("draft", Some(*agent), json!({"part": part, "text": text})),
             Notice::Warning(message) => self.emit("warning", None, json!({"message": message})),
         }
     }

@@ -4,15 +4,13 @@ use console::measure_text_width;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::{Style, Stylize};
-use ratatui::text::{Line, Span};
+use ratatui::text::Line;
 use ratatui::widgets::Paragraph;
 
+use super::rows;
 use super::view::{Dialog, Row, View};
-use crate::engine::{Spending, Status};
 use crate::interface::view::terminal::one_line;
-use crate::interface::view::{figures, transcript};
-use crate::plan::PhaseId;
-use crate::runtime::store::{Attempt, Overview, StepState};
+use crate::interface::view::transcript;
 
 const LOWEST_FOR_BOTH: u16 = 14;
 const KEYS: &str =
@@ -22,7 +20,7 @@ const ZOOMED_KEYS: &str = "q back  s steer  x abort  ↑↓ scroll  g start  G e
 pub(super) fn draw(frame: &mut Frame, view: &mut View) {
     let [header, body, footer] =
         Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)]).areas(frame.area());
-    frame.render_widget(totals(view), header);
+    frame.render_widget(rows::totals(&view.overview, &view.journal.folder.id), header);
     let list_height = match body.height {
         _ if view.is_zoomed => 0,
         height @ ..LOWEST_FOR_BOTH => height,
@@ -40,24 +38,6 @@ pub(super) fn draw(frame: &mut Frame, view: &mut View) {
     draw_footer(frame, view, footer);
 }
 
-fn totals(view: &View) -> Line<'static> {
-    let overview = &view.overview;
-    let (usage, cost) = Spending::total(&overview.spending());
-    let time = figures::between(overview.started, (overview.status != Status::Running).then_some(overview.last_active));
-    let colour = match overview.status {
-        Status::Running => Style::new().cyan(),
-        Status::Finished => Style::new().green(),
-        Status::Incomplete => Style::new().yellow(),
-        Status::Aborted | Status::Dead => Style::new().red(),
-    };
-    let rest = format!("  {}  {}  {}", figures::time(time), figures::usage(usage, cost), view.journal.folder.id);
-    Line::from(vec![
-        Span::styled(format!("{} ", overview.status), colour).bold(),
-        one_line(&overview.workflow).bold(),
-        one_line(&rest).dim(),
-    ])
-}
-
 fn draw_list(frame: &mut Frame, view: &mut View, area: Rect) {
     let height = usize::from(area.height).max(1);
     view.top = view
@@ -66,8 +46,8 @@ fn draw_list(frame: &mut Frame, view: &mut View, area: Rect) {
         .min(view.rows.len().saturating_sub(height));
     let line = |(at, &Row { phase, attempt }): (usize, &Row)| {
         let line = attempt.map_or_else(
-            || phase_row(&view.overview, phase),
-            |id| agent_row(&view.overview, &view.overview.attempts[id]),
+            || rows::phase(&view.overview, phase),
+            |id| rows::agent(&view.overview, &view.overview.attempts[id]),
         );
         let marker = if at == view.selected { "› ".bold() } else { "  ".into() };
         Line::from_iter([marker].into_iter().chain(line)).style(if at == view.selected {
@@ -80,47 +60,6 @@ fn draw_list(frame: &mut Frame, view: &mut View, area: Rect) {
         Paragraph::new(view.rows.iter().enumerate().skip(view.top).take(height).map(line).collect::<Vec<_>>()),
         area,
     );
-}
-
-fn phase_row(overview: &Overview, id: PhaseId) -> Vec<Span<'static>> {
-    let (phase, mut counts) = (&overview.phases[id.0], [0; 3]);
-    for step in overview.steps(id) {
-        match step.state {
-            StepState::Done => counts[0] += 1,
-            StepState::Running => counts[1] += 1,
-            StepState::Dropped(_) | StepState::CutOff => counts[2] += 1,
-        }
-    }
-    let others = [(counts[1], "running"), (counts[2], "dropped")].into_iter().filter(|(count, _)| *count > 0);
-    let state = match phase.items {
-        None => if phase.has_ended { "skipped" } else { "waiting" }.to_owned(),
-        Some(items) => format!(
-            "{}/{items} done{}",
-            counts[0],
-            others.map(|(it, word)| format!(", {it} {word}")).collect::<String>()
-        ),
-    };
-    vec![one_line(&phase.name).bold().underlined(), format!("  {state}").into()]
-}
-
-fn agent_row(overview: &Overview, attempt: &Attempt) -> Vec<Span<'static>> {
-    let mark = match attempt.state {
-        StepState::Running => "●".cyan(),
-        StepState::Done => "✓".green(),
-        StepState::Dropped(_) | StepState::CutOff => "✗".red(),
-    };
-    let state = attempt.doing.clone().unwrap_or_else(|| attempt.to_string());
-    let spent = format!(
-        "{}  {} tokens",
-        figures::time_of(overview, attempt),
-        figures::tokens(overview.spent_on(attempt).0.total())
-    );
-    vec![
-        " ".into(),
-        mark,
-        format!(" #{} {}", attempt.agent.index, one_line(&attempt.summary)).into(),
-        format!("  {spent}  {}", one_line(&state)).dim(),
-    ]
 }
 
 fn draw_footer(frame: &mut Frame, view: &View, area: Rect) {

@@ -4,6 +4,8 @@ mod draw;
 mod hotkey;
 mod keys;
 mod pane;
+mod relay;
+mod rows;
 mod view;
 
 use std::io::{self, Write};
@@ -20,6 +22,8 @@ use ratatui::crossterm::{cursor, execute};
 use rustix::termios::tcgetattr;
 
 pub use hotkey::Hotkey;
+pub use relay::{digest, relay};
+pub use rows::standing;
 
 use self::view::View;
 use crate::runtime::store::Journal;

@@ -1,41 +1,45 @@
 //! The back end that needs nothing but Ultra. All that can be refused is refused here, before any agent starts.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use futures::future::BoxFuture;
-use jsonschema::Validator;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::model::{Brief, Model};
+use super::briefing::{self, Terms};
+use super::model::{Brief, Call, Model, Reply, RequestError, Turn};
 use super::provider::{Connector, Provider};
-use super::retry::Hold;
-use super::session::Session;
-use super::{Backend, Control, OnPreparation};
+use super::session::{self, Conversation};
+use super::{Activity, Backend, Control, OnPreparation};
 use crate::engine::{FailureCode, Fault};
-use crate::plan::{Effect, Phase, PhaseId, output_schema};
+use crate::plan::tools::OUTPUT;
+use crate::plan::{Effect, Phase, PhaseId};
 use crate::runtime::store::{Job, RunOptions};
 use crate::runtime::tools::mcp::Server;
-use crate::runtime::tools::{self, Sandbox, Tool, Workspace};
+use crate::runtime::tools::{self, Sandbox, Tool, ToolOutput, Workspace};
 use crate::runtime::{Folders, Settings};
 use crate::text::words::{self, ticked};
 
 pub struct BuiltIn {
-    pub(super) settings: Settings,
     working: PathBuf,
     is_sandboxed: bool,
     phases: Vec<Outfit>,
 }
 
 /// What the steps of one phase work with.
-pub(super) struct Outfit {
-    pub model: Box<dyn Model>,
-    pub hold: Arc<Hold>,
-    pub tools: Vec<Arc<Tool>>,
+struct Outfit {
+    terms: Terms,
+    model: Box<dyn Model>,
+    tools: Vec<Arc<Tool>>,
     is_writing: bool,
-    pub validator: Option<Arc<Validator>>,
+}
+
+struct Chat<'a> {
+    outfit: &'a Outfit,
+    /// What the step's commands left running ends with this.
+    workspace: Workspace,
+    turns: Vec<Turn>,
 }
 
 impl BuiltIn {
@@ -55,32 +59,36 @@ impl BuiltIn {
         routes.iter().try_for_each(|route| Provider::check(route, settings))?;
 
         let context_files: Arc<str> = job.context_files.for_system_prompt().into();
-        let compile = |schema: &Value| Ok((Arc::new(of_object(schema)), Arc::new(output_schema::compile(schema)?)));
-        let schemas: Vec<_> = plan.schemas.iter().map(compile).collect::<Result<_>>()?;
-        let any_object = Arc::new(json!({"type": "object"}));
-
+        let terms = Terms::of_each_phase(plan, routes, settings)?;
         let mut connector = Connector::new(settings, folders, on_preparation);
-        let mut holds: HashMap<&str, Arc<Hold>> = HashMap::new();
         let mut phases = Vec::new();
-        for ((phase, route), tools) in plan.phases.iter().zip(routes).zip(tools) {
-            let (schema, validator) = phase.step.schema.map(|index| schemas[index].clone()).unzip();
+        for (((phase, route), tools), terms) in plan.phases.iter().zip(routes).zip(tools).zip(terms) {
             let brief = Brief {
-                rules: rules(phase, folders, options.sandbox),
+                rules: briefing::rules(phase, &folders.working, options.sandbox),
                 context_files: context_files.clone(),
                 tools: tools.clone(),
-                schema: schema.unwrap_or_else(|| any_object.clone()),
+                schema: terms.schema.clone(),
             };
             let model =
                 connector.connect(route, brief).await.with_context(|| format!("can't use `{}`", route.model))?;
-            phases.push(Outfit {
-                model,
-                hold: holds.entry(route.provider()).or_default().clone(),
-                tools,
-                is_writing: phase.effect == Effect::Writing,
-                validator,
-            });
+            phases.push(Outfit { terms, model, tools, is_writing: phase.effect == Effect::Writing });
         }
-        Ok(Self { settings: settings.clone(), working: folders.working.clone(), is_sandboxed: options.sandbox, phases })
+        Ok(Self { working: folders.working.clone(), is_sandboxed: options.sandbox, phases })
+    }
+
+    /// Fails if a phase takes what only Pi has.
+    pub fn check(phases: &[Phase]) -> Result<()> {
+        for Phase { id, step, .. } in phases {
+            let needs = [
+                (!step.flags.is_empty(), "sets `flags`"),
+                (!step.dynamic_extensions.is_empty(), "loads `dynamicExtensions`"),
+                (step.is_builder(), "builds dynamic extensions"),
+            ];
+            if let Some((_, what)) = needs.iter().find(|(needed, _)| *needed) {
+                bail!("phase `{id}` {what}, which takes Pi's extensions; run it with `--backend pi`");
+            }
+        }
+        Ok(())
     }
 }
 
@@ -92,55 +100,54 @@ impl Backend for BuiltIn {
                 .then(|| Sandbox::new(outfit.is_writing.then_some(&self.working)));
             let sandbox =
                 sandbox.transpose().map_err(|error| Fault::new(FailureCode::Session, format!("{error:#}")))?;
-            Session::new(self, outfit, Workspace::new(self.working.clone(), control.run_id(), sandbox), prompt, control)
-                .run()
-                .await
+            let workspace = Workspace::new(self.working.clone(), control.run_id(), sandbox);
+            session::run(&mut Chat { outfit, workspace, turns: vec![Turn::User(prompt)] }, &outfit.terms, control).await
         })
+    }
+}
+
+impl Conversation for Chat<'_> {
+    fn say(&mut self, text: String) {
+        self.turns.push(Turn::User(text));
+    }
+
+    async fn request(&mut self, control: &Control) -> Result<Reply, RequestError> {
+        self.outfit.model.reply(&self.turns, control).await
+    }
+
+    fn keep(&mut self, reply: Reply) {
+        self.turns.push(Turn::Agent(reply, Vec::new()));
+    }
+
+    async fn call(&mut self, call: &Call, control: &Control) -> Result<ToolOutput, Fault> {
+        let Some(tool) = self.outfit.tools.iter().find(|tool| tool.name == call.tool) else {
+            let listed = words::list(self.outfit.tools.iter().map(|tool| tool.name.as_str()).chain([OUTPUT]), "and");
+            return Ok(ToolOutput::error(format!("You have no tool {}, only {listed}.", ticked(&call.tool))));
+        };
+        control.report(Activity::Calling(call.headline()));
+        let output = tool.call(&call.arguments, &mut self.workspace).await;
+        self.workspace.written.drain(..).for_each(|path| control.wrote(&path));
+        Ok(output)
+    }
+
+    async fn answer(&mut self, output: ToolOutput) -> Result<(), Fault> {
+        if let Some(Turn::Agent(_, outputs)) = self.turns.last_mut() {
+            outputs.push(output);
+        }
+        Ok(())
     }
 }
 
 fn tools_of(phase: &Phase, available: &[&Arc<Tool>]) -> Result<Vec<Arc<Tool>>> {
-    let step = &phase.step;
-    let needs = [
-        (!step.flags.is_empty(), "sets `flags`"),
-        (!step.dynamic_extensions.is_empty(), "loads `dynamicExtensions`"),
-        (step.is_builder(), "builds dynamic extensions"),
-    ];
-    if let Some((_, what)) = needs.iter().find(|(needed, _)| *needed) {
-        bail!("phase `{}` {what}, which takes Pi's extensions; Ultra's built-in agent has none", phase.id);
-    }
     let find = |name: &String| {
         let names = || available.iter().map(|tool| tool.name.as_str());
         available.iter().find(|tool| tool.name == *name).map(|&tool| tool.clone()).with_context(|| {
-            let hint = words::closest(name, names())
-                .map_or("`ultra tools` lists them".to_owned(), |it| format!("did you mean `{}`?", it.name));
+            let hint = words::closest(name, names()).map_or_else(
+                || "`ultra tools` lists them, and a tool of a Pi extension needs `--backend pi`".to_owned(),
+                |it| format!("did you mean `{}`?", it.name),
+            );
             format!("phase `{}` lists {}, and there is no such tool; {hint}", phase.id, ticked(name))
         })
     };
-    step.tools.iter().map(find).collect()
-}
-
-fn rules(phase: &Phase, folders: &Folders, is_sandboxed: bool) -> String {
-    let mut rules = String::new();
-    if !phase.step.tools.is_empty() {
-        rules += &format!("\n\nYour tools run in {}.", folders.working.display());
-        if phase.lacks_isolation() {
-            rules += " Other agents work there at the same time, so change nothing: \
-                      don't create, edit, move or delete files, and run no command that does.";
-        }
-        if is_sandboxed {
-            let also = if phase.effect == Effect::Writing { "there and " } else { "" };
-            rules += &format!(
-                " A sandbox lets you write only {also}in $TMPDIR, which is yours alone and ends with your work."
-            );
-        }
-    }
-    rules
-}
-
-/// Providers want a tool's schema to say outright that it is of an object.
-fn of_object(schema: &Value) -> Value {
-    let mut keywords = schema.as_object().cloned().unwrap_or_default();
-    keywords.insert("type".to_owned(), "object".into());
-    keywords.into()
+    phase.step.tools.iter().map(find).collect()
 }

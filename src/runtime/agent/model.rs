@@ -8,7 +8,9 @@ use serde_json::Value;
 
 use super::Control;
 use crate::engine::Usage;
+use crate::runtime::keys;
 use crate::runtime::tools::{Tool, ToolOutput};
+use crate::text::words::clip;
 
 /// A model, set up for the steps of one phase.
 pub trait Model: Send + Sync {
@@ -45,7 +47,7 @@ pub struct Reply {
     pub verbatim: Option<Box<rig_core::message::AssistantMessage>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Deserialize)]
 pub struct Call {
     pub tool: String,
     /// The text that the model wrote, which may not be JSON.
@@ -77,6 +79,18 @@ pub enum ErrorKind {
     Transient(Option<Duration>),
     /// The same request would fail again.
     Final,
+    /// The process that kept the conversation is gone.
+    Lost,
+}
+
+impl Call {
+    /// The tool's name and its main argument.
+    pub fn headline(&self) -> String {
+        let arguments: Value = serde_json::from_str(&self.arguments).unwrap_or_default();
+        let keys = ["command", "pattern", "query", "path", "url", "name"];
+        let main = keys.iter().find_map(|key| arguments[key].as_str()).unwrap_or_default();
+        format!("{} {}", self.tool, clip(&keys::redact(main.to_owned()), 80))
+    }
 }
 
 impl RequestError {

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::built_in::Outfit;
-use super::model::{ErrorKind, Reply, Turn};
+use super::briefing::Terms;
+use super::model::{ErrorKind, Reply};
+use super::session::Conversation;
 use super::{Activity, Control};
 use crate::engine::{FailureCode, Fault};
 use crate::runtime::keys;
@@ -20,23 +21,24 @@ const LONGEST_WAIT: Duration = Duration::from_secs(600);
 pub(super) struct Hold(Mutex<Option<Instant>>);
 
 pub(super) async fn request(
-    outfit: &Outfit,
-    turns: &mut Vec<Turn>,
-    retries: u32,
+    conversation: &mut impl Conversation,
+    terms: &Terms,
     control: &Control,
 ) -> Result<Reply, Fault> {
+    let retries = terms.request_retries;
     let mut retried = 0;
     loop {
         control.check_budget()?;
-        outfit.hold.pass(control).await;
-        turns.extend(control.before_request()?.into_iter().map(Turn::User));
-        let error = match outfit.model.reply(turns, control).await {
+        terms.hold.pass(control).await;
+        control.before_request()?.into_iter().for_each(|steering| conversation.say(steering));
+        let error = match conversation.request(control).await {
             Ok(reply) => return Ok(reply),
             Err(error) => error,
         };
         let cause = keys::redact(error.message);
         let wait = match error.kind {
             ErrorKind::Account => return Err(Fault::new(FailureCode::Auth, cause)),
+            ErrorKind::Lost => return Err(Fault::new(FailureCode::Transport, cause)),
             ErrorKind::Final => return Err(Fault::new(FailureCode::Session, cause)),
             ErrorKind::RateLimit(asked) | ErrorKind::Transient(asked) => asked.unwrap_or_else(|| backoff(retried)),
         };
@@ -45,7 +47,7 @@ pub(super) async fn request(
             return Err(Fault::new(FailureCode::Auth, message));
         }
         if matches!(error.kind, ErrorKind::RateLimit(_)) {
-            outfit.hold.extend(wait);
+            terms.hold.extend(wait);
         }
         if retried == retries {
             let tries = if retries == 0 { String::new() } else { format!(" (tried {} times)", u64::from(retries) + 1) };

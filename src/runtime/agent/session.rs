@@ -2,15 +2,15 @@
 
 use serde_json::Value;
 
-use super::built_in::{BuiltIn, Outfit};
-use super::model::{Call, Reply, Stop, Turn};
+use super::briefing::Terms;
+use super::model::{Call, Reply, RequestError, Stop};
 use super::{Activity, Control, retry, submission};
 use crate::engine::{FailureCode, Fault};
 use crate::plan::tools::OUTPUT;
 use crate::runtime::keys;
 use crate::runtime::store::{Entry, EntryKind};
-use crate::runtime::tools::{ToolOutput, Workspace};
-use crate::text::words::{self, count, ticked};
+use crate::runtime::tools::ToolOutput;
+use crate::text::words::count;
 
 const MAX_INVALID_SUBMISSIONS: u32 = 5;
 const TAIL_CHARACTERS: usize = 2000;
@@ -20,12 +20,28 @@ const REMINDER: &str = "You haven't submitted a valid result, and nothing else t
 const CUT_OFF: &str = "Your reply hit the output limit, so it was discarded and none of its calls ran. \
                        Answer again, more briefly.";
 
-pub(super) struct Session<'a> {
-    backend: &'a BuiltIn,
-    outfit: &'a Outfit,
+/// The history of one step, wherever it is kept, and the way to its model and its tools.
+pub(super) trait Conversation: Send {
+    /// Adds a user's message, for the next request.
+    fn say(&mut self, text: String);
+
+    /// Sends one request. Dropping the future cancels it.
+    fn request(&mut self, control: &Control) -> impl Future<Output = Result<Reply, RequestError>> + Send;
+
+    /// Adds the last reply to the history. Each of its calls then needs an `answer`, in order.
+    fn keep(&mut self, reply: Reply);
+
+    /// Runs the next call.
+    fn call(&mut self, call: &Call, control: &Control) -> impl Future<Output = Result<ToolOutput, Fault>> + Send;
+
+    /// Gives the next call its result, whether it ran or not.
+    fn answer(&mut self, output: ToolOutput) -> impl Future<Output = Result<(), Fault>> + Send;
+}
+
+struct Session<'a, C> {
+    conversation: &'a mut C,
+    terms: &'a Terms,
     control: &'a Control,
-    workspace: Workspace,
-    turns: Vec<Turn>,
     reminders: u32,
     was_cut_off: bool,
     invalid_submissions: u32,
@@ -34,47 +50,38 @@ pub(super) struct Session<'a> {
     tail: String,
 }
 
-impl<'a> Session<'a> {
-    pub fn new(
-        backend: &'a BuiltIn,
-        outfit: &'a Outfit,
-        workspace: Workspace,
-        prompt: String,
-        control: &'a Control,
-    ) -> Self {
-        Self {
-            backend,
-            outfit,
-            control,
-            workspace,
-            turns: vec![Turn::User(prompt)],
-            reminders: 0,
-            was_cut_off: false,
-            invalid_submissions: 0,
-            rejection: None,
-            tail: String::new(),
-        }
-    }
+pub(super) async fn run(
+    conversation: &mut impl Conversation,
+    terms: &Terms,
+    control: &Control,
+) -> Result<Value, Fault> {
+    let mut session = Session {
+        conversation,
+        terms,
+        control,
+        reminders: 0,
+        was_cut_off: false,
+        invalid_submissions: 0,
+        rejection: None,
+        tail: String::new(),
+    };
+    let result = tokio::select! {
+        biased;
+        fault = control.aborted() => Err(fault),
+        result = session.converse() => result,
+    };
+    result.map_err(|fault| Fault {
+        message: keys::redact(fault.message),
+        attempts: 1 + session.reminders,
+        transcript_tail: Some(session.tail).filter(|tail| !tail.is_empty()),
+        ..fault
+    })
+}
 
-    /// What the step's commands left running ends when this returns.
-    pub async fn run(mut self) -> Result<Value, Fault> {
-        let result = tokio::select! {
-            biased;
-            fault = self.control.aborted() => Err(fault),
-            result = self.converse() => result,
-        };
-        result.map_err(|fault| Fault {
-            message: keys::redact(fault.message),
-            attempts: 1 + self.reminders,
-            transcript_tail: Some(self.tail).filter(|tail| !tail.is_empty()),
-            ..fault
-        })
-    }
-
+impl<C: Conversation> Session<'_, C> {
     async fn converse(&mut self) -> Result<Value, Fault> {
-        let settings = &self.backend.settings;
-        for _ in 0..settings.max_turns {
-            let reply = retry::request(self.outfit, &mut self.turns, settings.request_retries, self.control).await?;
+        for _ in 0..self.terms.max_turns {
+            let reply = retry::request(self.conversation, self.terms, self.control).await?;
             self.control.report(Activity::Used(reply.usage));
             for (kind, text) in [(EntryKind::Thinking, &reply.thinking), (EntryKind::Reply, &reply.text)] {
                 if !text.trim().is_empty() {
@@ -92,7 +99,7 @@ impl<'a> Session<'a> {
                 }
             }
         }
-        Err(Fault::new(FailureCode::Session, format!("no result after {} turns (`maxTurns`)", settings.max_turns)))
+        Err(Fault::new(FailureCode::Session, format!("no result after {} turns (`maxTurns`)", self.terms.max_turns)))
     }
 
     fn ask_for_less(&mut self) -> Result<(), Fault> {
@@ -104,7 +111,7 @@ impl<'a> Session<'a> {
     }
 
     fn remind(&mut self, reply: Reply) -> Result<(), Fault> {
-        if self.reminders >= self.backend.settings.max_retries {
+        if self.reminders >= self.terms.max_reminders {
             let reminders = count(self.reminders as usize, "reminder");
             return Err(match &self.rejection {
                 Some(why) => Fault::new(FailureCode::Schema, format!("no valid result after {reminders}: {why}")),
@@ -113,7 +120,7 @@ impl<'a> Session<'a> {
         }
         // Providers refuse a history with an empty reply in it.
         if !reply.text.trim().is_empty() {
-            self.turns.push(Turn::Agent(reply, Vec::new()));
+            self.conversation.keep(reply);
         }
         self.reminders += 1;
         self.say(REMINDER);
@@ -122,21 +129,21 @@ impl<'a> Session<'a> {
 
     /// Runs a reply's calls in order, up to the first valid result.
     async fn answer(&mut self, reply: Reply) -> Result<Option<Value>, Fault> {
-        let mut outputs = Vec::new();
-        for call in &reply.calls {
+        let calls = reply.calls.clone();
+        self.conversation.keep(reply);
+        for call in &calls {
             self.note(Entry::of_tool(EntryKind::Call, &call.tool, &call.arguments));
             let output = if call.tool == OUTPUT {
-                match submission::check(&call.arguments, self.outfit.validator.as_deref()) {
+                match submission::check(&call.arguments, self.terms.validator.as_deref()) {
                     Ok(result) => return Ok(Some(result)),
                     Err(why) => self.reject(why)?,
                 }
             } else {
-                self.call_tool(call).await
+                self.conversation.call(call, self.control).await?
             };
             self.note(output.entry(&call.tool));
-            outputs.push(output);
+            self.conversation.answer(output).await?;
         }
-        self.turns.push(Turn::Agent(reply, outputs));
         Ok(None)
     }
 
@@ -152,20 +159,9 @@ impl<'a> Session<'a> {
         Ok(output)
     }
 
-    async fn call_tool(&mut self, call: &Call) -> ToolOutput {
-        let Some(tool) = self.outfit.tools.iter().find(|tool| tool.name == call.tool) else {
-            let listed = words::list(self.outfit.tools.iter().map(|tool| tool.name.as_str()).chain([OUTPUT]), "and");
-            return ToolOutput::error(format!("You have no tool {}, only {listed}.", ticked(&call.tool)));
-        };
-        self.control.report(Activity::Calling(tool.headline(&call.arguments)));
-        let output = tool.call(&call.arguments, &mut self.workspace).await;
-        self.workspace.written.drain(..).for_each(|path| self.control.wrote(&path));
-        output
-    }
-
     fn say(&mut self, text: &str) {
         self.note(Entry::new(EntryKind::Reminder, text));
-        self.turns.push(Turn::User(text.to_owned()));
+        self.conversation.say(text.to_owned());
     }
 
     /// Adds to the transcript, and keeps its end for the failure record.

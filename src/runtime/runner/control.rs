@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use super::{Notice, Run, lock};
@@ -37,6 +38,18 @@ struct State {
     abort_reason: Option<String>,
     doing: String,
     draft: String,
+    drafting: Option<Draft>,
+}
+
+/// A part of the reply that is coming in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Draft {
+    Thinking,
+    Text,
+    /// The JSON text of a call's arguments. In a step with no tools, that is the result.
+    #[serde(rename = "result")]
+    Arguments,
 }
 
 /// What an agent is doing now.
@@ -109,6 +122,7 @@ impl Control {
             self.run.budget.spend(self.agent.phase, &self.run.definitions[self.agent.phase.0].route.model, usage);
         } else {
             state.doing = activity.to_string();
+            state.drafting = None;
         }
         self.show(&state);
         drop(state);
@@ -116,8 +130,15 @@ impl Control {
     }
 
     /// Adds to the reply that is coming in.
-    pub fn draft(&self, text: &str) {
+    pub fn draft(&self, part: Draft, text: &str) {
+        if lock(&self.state).drafting != Some(part) {
+            self.report(if part == Draft::Thinking { Activity::Thinking } else { Activity::Writing });
+        }
+        if self.run.options.drafts {
+            self.run.observer.notice(&Notice::Draft(self.agent, part, keys::redact(text.to_owned())));
+        }
         let mut state = lock(&self.state);
+        state.drafting = Some(part);
         state.draft += text;
         let start = state.draft.ceil_char_boundary(state.draft.len().saturating_sub(DRAFT_BYTES));
         state.draft.drain(..start);

@@ -20,7 +20,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 pub use archive::Archive;
-pub use control::{Activity, Control};
+pub use control::{Activity, Control, Draft};
 pub use reuse::Reuse;
 pub use signals::interruption;
 
@@ -48,6 +48,7 @@ pub enum Notice {
         why: Option<String>,
     },
     Activity(AgentId, Activity),
+    Draft(AgentId, Draft, String),
     Warning(String),
 }
 

@@ -12,6 +12,7 @@ use super::lock;
 use crate::engine::Assignment;
 use crate::plan::tools::READ_ONLY;
 use crate::plan::{Effect, Phase};
+use crate::runtime::agent::Call;
 use crate::runtime::store::{Definition, Entry, EntryKind, Job, RunFolder, StepState};
 use crate::runtime::tools::{self, Workspace};
 use crate::text::words::series;
@@ -75,7 +76,8 @@ impl Reuse {
             let Some(tool) = listed.and_then(|tool| tools::named(tool)) else { continue };
             let is_repeatable = READ_ONLY.contains(&tool.name.as_str());
             if is_repeatable && tool.call(&call.text, &mut workspace).await.entry(&tool.name) != *answer {
-                return Err(format!("`{}` gives another answer now", tool.headline(&call.text)));
+                let call = Call { tool: tool.name.clone(), arguments: call.text.clone() };
+                return Err(format!("`{}` gives another answer now", call.headline()));
             }
             if !is_repeatable && !is_trusted {
                 return Err(distrusted(&format!("it called `{}`", tool.name)));

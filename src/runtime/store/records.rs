@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{hash, to_json};
 use crate::engine::{self, Args, Engine, InputError};
 use crate::plan::{Flag, Phase, Plan, Route};
+use crate::runtime::agent::BackendName;
 use crate::runtime::context_files::ContextFiles;
 use crate::runtime::prices::Prices;
 
@@ -26,6 +27,7 @@ pub struct Job {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RunOptions {
+    pub backend: BackendName,
     pub session_model: String,
     /// One for each phase, with tiers resolved. An empty model stands for the session's.
     pub routes: Vec<Route>,
@@ -33,6 +35,7 @@ pub struct RunOptions {
     /// The one that was used, wherever it came from. It serves if nothing names one any more.
     pub last_base_url: Option<String>,
     pub format: Option<String>,
+    pub drafts: bool,
     pub concurrency: Option<usize>,
     pub sequential: bool,
     pub limit: Option<usize>,
@@ -47,6 +50,9 @@ pub struct RunOptions {
     pub sandbox: bool,
     pub settings: Option<PathBuf>,
     pub no_project_config: bool,
+    pub pi_trust: Option<bool>,
+    /// The extension flags that every Pi child inherits.
+    pub pi_flags: BTreeMap<String, Flag>,
     pub prices: Prices,
 }
 

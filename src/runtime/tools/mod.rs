@@ -3,6 +3,7 @@
 //! What goes wrong in a tool is a result that the agent reads, never a failure.
 
 mod bash;
+mod companion;
 mod edit;
 mod find;
 mod grep;
@@ -27,14 +28,14 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use companion::Companion;
 pub use image::Image;
-pub use processes::end_orphans_of;
+pub use processes::{RUN_MARK, end_orphans_of};
 pub use sandbox::Sandbox;
 pub use workspace::Workspace;
 
 use super::keys;
 use super::store::{self, Entry, EntryKind};
-use crate::text::words::clip;
 
 pub fn built_in() -> &'static [Arc<Tool>] {
     static TOOLS: LazyLock<[Arc<Tool>; 7]> = LazyLock::new(|| {
@@ -87,16 +88,6 @@ impl Tool {
         let output = output.unwrap_or_else(|error| ToolOutput::error(format!("{error:#}")));
         ToolOutput { text: keys::redact(output.text), ..output }
     }
-
-    /// The tool's name and its main argument.
-    pub fn headline(&self, arguments: &str) -> String {
-        let arguments: Value = serde_json::from_str(arguments).unwrap_or_default();
-        let main = ["command", "pattern", "query", "path", "url"]
-            .iter()
-            .find_map(|key| arguments[key].as_str())
-            .unwrap_or_default();
-        format!("{} {}", self.name, clip(&keys::redact(main.to_owned()), 80))
-    }
 }
 
 fn parse_and_run<'a, A: Arguments>(
@@ -107,7 +98,7 @@ fn parse_and_run<'a, A: Arguments>(
 }
 
 /// The plainest schema of the arguments, since some servers read no unions, formats or references.
-fn parameters<A: JsonSchema>() -> Value {
+pub fn parameters<A: JsonSchema>() -> Value {
     let settings =
         SchemaSettings::default().with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
     let mut schema = settings.into_generator().into_root_schema_for::<A>().to_value();

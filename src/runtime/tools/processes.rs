@@ -9,7 +9,7 @@ use tokio::process::Command;
 /// Children inherit this variable, which finds those that left their process group.
 const MARK: &str = "ULTRA_STEP";
 /// And this one, which finds those that a killed Ultra left behind.
-pub(super) const RUN_MARK: &str = "ULTRA_RUN";
+pub const RUN_MARK: &str = "ULTRA_RUN";
 
 #[derive(Debug, Default)]
 pub(super) struct Processes {

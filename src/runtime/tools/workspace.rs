@@ -38,7 +38,7 @@ impl Workspace {
         }
     }
 
-    pub(super) fn resolve(&self, path: &str) -> PathBuf {
+    pub fn resolve(&self, path: &str) -> PathBuf {
         if let Some((sandbox, rest)) = self.sandbox.as_ref().zip(Path::new(path).strip_prefix("$TMPDIR").ok()) {
             return sandbox.scratch.path().join(rest);
         }

@@ -2,6 +2,7 @@
 
 mod discover;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -9,7 +10,7 @@ use anyhow::{Result, bail};
 
 pub use discover::{below, is_saved, looks_like_one};
 
-use super::Folders;
+use super::{Folders, files};
 use crate::text::words::{self, ticked};
 
 const BUNDLED: [(&str, &str); 2] = [
@@ -33,21 +34,15 @@ pub fn locate(spec: &Path, folders: &Folders) -> Result<Location> {
     let Some(name) = spec.to_str().filter(|name| !is_file && !name.contains('/') && !name.ends_with(".json")) else {
         return Ok(Location::File(spec.to_owned()));
     };
-    let saved_in = folders.trusts_project.then_some(&folders.project).into_iter().chain([&folders.config]);
-    let saved_in: Vec<PathBuf> = saved_in.map(|folder| folder.join("workflows")).collect();
-    if let Some(path) = saved_in.iter().map(|folder| folder.join(format!("{name}.json"))).find(|path| path.is_file()) {
+    if let Some(path) = saved_in(folders).map(|folder| folder.join(format!("{name}.json"))).find(|path| path.is_file())
+    {
         return Ok(Location::File(path));
     }
     if let Some(&(name, text)) = BUNDLED.iter().find(|(bundled, _)| *bundled == name) {
         return Ok(Location::Bundled { name, text });
     }
 
-    let files = saved_in.iter().flat_map(fs::read_dir).flatten().flatten();
-    let mut known: Vec<String> =
-        files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".json")?.to_owned())).collect();
-    known.extend(BUNDLED.map(|(name, _)| name.to_owned()));
-    known.sort();
-    known.dedup();
+    let known = names(folders);
     let known = known.iter().map(String::as_str);
     let hint = match words::closest(name, known.clone()) {
         _ if Path::new(&format!("{name}.json")).is_file() => format!("did you mean `{name}.json`?"),
@@ -57,7 +52,26 @@ pub fn locate(spec: &Path, folders: &Folders) -> Result<Location> {
     bail!("{} is neither a file nor a saved workflow; {hint}", ticked(name))
 }
 
+/// Those of the saved and the bundled workflows, in order.
+pub fn names(folders: &Folders) -> BTreeSet<String> {
+    let files = saved_in(folders).flat_map(fs::read_dir).flatten().flatten();
+    let saved = files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".json")?.to_owned()));
+    saved.chain(BUNDLED.map(|(name, _)| name.to_owned())).collect()
+}
+
+fn saved_in(folders: &Folders) -> impl Iterator<Item = PathBuf> {
+    let project = folders.trusts_project.then_some(&folders.project);
+    project.into_iter().chain([&folders.config]).map(|folder| folder.join("workflows"))
+}
+
 impl Location {
+    pub fn text(&self) -> Option<String> {
+        match self {
+            Self::File(path) => files::read_text(path).ok(),
+            Self::Bundled { text, .. } => Some((*text).to_owned()),
+        }
+    }
+
     /// The name of a workflow that gives itself none.
     pub fn stem(&self) -> String {
         match self {

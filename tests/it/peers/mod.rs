@@ -3,8 +3,10 @@
 mod formats;
 #[cfg(feature = "local")]
 mod llama_server;
+mod mcp_client;
 mod mcp_server;
 mod neovim;
+mod pi;
 mod schema_suite;
 
 use std::path::PathBuf;

@@ -2,6 +2,7 @@
 
 mod replies;
 pub mod server;
+pub mod terminal;
 
 use std::collections::HashMap;
 use std::io::Write;
@@ -61,6 +62,7 @@ pub struct Test {
     home: TempDir,
     variables: Vec<(String, String)>,
     stdin: String,
+    pub is_on_pi: bool,
     script: Arc<Mutex<HashMap<String, Vec<Reply>>>>,
     pub server: Server,
 }
@@ -74,7 +76,10 @@ impl Test {
             let replies = script.get(&request.agent).or_else(|| script.get(request.agent.split('#').next()?));
             replies.map_or_else(|| Reply::submit(json!({})), |all| all[request.turn.min(all.len() - 1)].clone())
         });
-        let test = Self { home: TempDir::new().unwrap(), variables: Vec::new(), stdin: String::new(), script, server };
+        // tests/peers/run sets this, to run the tests of the built-in agent on Pi too.
+        let is_on_pi = env::var_os("ULTRA_TEST_ON_PI").is_some();
+        let home = TempDir::new().unwrap();
+        let test = Self { home, variables: Vec::new(), stdin: String::new(), is_on_pi, script, server };
         fs::create_dir(test.path("")).unwrap();
         test
     }
@@ -119,6 +124,10 @@ impl Test {
         self.env("PATH", &format!("{binaries}:{}", env::var("PATH").unwrap()))
     }
 
+    pub fn on_pi(self) -> Self {
+        Self { is_on_pi: true, ..self }
+    }
+
     pub fn stdin(self, text: &str) -> Self {
         Self { stdin: text.to_owned(), ..self }
     }
@@ -136,6 +145,7 @@ impl Test {
         let mut command = Command::new(program);
         command.current_dir(self.path("")).env_clear().env("PATH", env::var_os("PATH").unwrap());
         command.env("HOME", self.home.path()).env("ULTRA_HOME", self.home.path().join("ultra"));
+        command.env("PI_OFFLINE", "1").env("PI_SKIP_VERSION_CHECK", "1");
         command.envs(self.variables.iter().cloned());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
@@ -153,7 +163,8 @@ impl Test {
 
     /// Starts `ultra run` with these words, on the scripted server.
     pub fn start_run(&self, words: &[&str]) -> Child {
-        self.start(&[&["run", "--model", "compat/scripted", "--base-url", &self.server.url], words].concat())
+        let backend: &[&str] = if self.is_on_pi { &["--backend", "pi"] } else { &[] };
+        self.start(&[&["run", "--model", "compat/scripted", "--base-url", &self.server.url], backend, words].concat())
     }
 
     pub fn run_with(&self, words: &[&str]) -> Ran {

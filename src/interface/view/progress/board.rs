@@ -82,6 +82,7 @@ impl Board {
                 let is_worth_a_line = matches!(activity, Activity::Retrying { .. } | Activity::Steered(_));
                 is_worth_a_line.then(|| format!("  {} {}", agent.name(&self.plan), row.doing))
             }
+            Notice::Draft(..) => None,
             Notice::Warning(message) => {
                 Some(format!("{} {}", paint("warning:", Style::new().yellow().bold()), one_line(message)))
             }

@@ -69,6 +69,7 @@ impl Generator {
         messages: &[Message],
         schema: &Value,
         cancel: &CancellationToken,
+        on_text: impl Fn(&str),
     ) -> Result<Generated> {
         let system = self.vocabulary.message("system", system);
         let mut unread: Vec<u32> = messages.iter().flat_map(|it| self.vocabulary.message(it.role, &it.text)).collect();
@@ -84,11 +85,17 @@ impl Generator {
         let (mut state, cached) = self.after_reading(system, cancel)?;
         let mut matcher = self.matcher(schema)?;
         let mut output: Vec<u32> = Vec::new();
+        let mut bytes_told = 0;
         let complete = loop {
             // Keys and punctuation that the schema dictates are read along, and cost no step of their own.
             let forced = matcher.consume_ff_tokens();
             output.extend(&forced);
             unread.extend(forced);
+            // A token may end inside a character, whose start then waits for the next one.
+            let bytes = self.vocabulary.tok_trie().decode(&output);
+            let new = bytes[bytes_told..].utf8_chunks().next().map_or("", |chunk| chunk.valid());
+            bytes_told += new.len();
+            on_text(new);
             if matcher.is_accepting()? || output.len() >= MAX_OUTPUT_TOKENS.min(MAX_SEQ_LEN - input) {
                 break matcher.is_accepting()?;
             }

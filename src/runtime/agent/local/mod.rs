@@ -12,14 +12,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use futures::future::BoxFuture;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, mpsc};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use self::chat::Chat;
 use self::generator::Generator;
 use super::model::{Brief, ErrorKind, Model, Reply, RequestError, Turn};
-use super::{Activity, Control, OnPreparation};
+use super::{Activity, Control, Draft, OnPreparation};
 
 /// The models that a run has loaded.
 pub struct Library {
@@ -58,8 +58,15 @@ impl Model for Embedded {
             let (chat, messages) = (self.chat.clone(), self.chat.messages(turns));
             let cancel = CancellationToken::new();
             let _cancel_when_dropped = cancel.clone().drop_guard();
-            let generate = move || Ok(chat.read(generator.generate(&chat.system, &messages, &chat.schema, &cancel)?));
-            let generated: Result<Reply> = spawn_blocking(generate).await.unwrap_or_else(|crash| Err(crash.into()));
+            let (sender, mut written) = mpsc::unbounded_channel();
+            let generating = spawn_blocking(move || {
+                let on_text = |text: &str| drop(sender.send(text.to_owned()));
+                Ok(chat.read(generator.generate(&chat.system, &messages, &chat.schema, &cancel, on_text)?))
+            });
+            while let Some(text) = written.recv().await {
+                control.draft(Draft::Arguments, &text);
+            }
+            let generated: Result<Reply> = generating.await.unwrap_or_else(|crash| Err(crash.into()));
             generated.map_err(|error| RequestError::new(ErrorKind::Final, format!("{error:#}")))
         })
     }

@@ -37,7 +37,7 @@ impl<'a> Connector<'a> {
             settings,
             http: None,
             #[cfg(feature = "local")]
-            embedded: crate::runtime::agent::local::Library::new(folders.models.clone(), on_preparation),
+            embedded: crate::runtime::agent::local::Library::new(folders.cache.join("models"), on_preparation),
         }
     }
 

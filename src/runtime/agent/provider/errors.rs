@@ -57,15 +57,13 @@ pub(super) fn classify(error: &ProviderError, server: &str) -> RequestError {
 }
 
 /// Whether the provider turned the request down for its strict schema.
-pub(super) fn blames_schema(error: &ProviderError) -> bool {
-    error.provider_response().is_some_and(|response| {
-        let body = response.body.to_lowercase();
-        response.status.is_some_and(|status| matches!(status.as_u16(), 400 | 422))
-            && ["schema", "strict", "grammar", "validated"].iter().any(|mark| body.contains(mark))
-    })
+pub fn blames_schema(response: &ProviderResponseError) -> bool {
+    let body = response.body.to_lowercase();
+    response.status.is_some_and(|status| matches!(status.as_u16(), 400 | 422))
+        && ["schema", "strict", "grammar", "validated"].iter().any(|mark| body.contains(mark))
 }
 
-fn of_response(response: &ProviderResponseError, server: &str) -> RequestError {
+pub fn of_response(response: &ProviderResponseError, server: &str) -> RequestError {
     let json: Value = serde_json::from_str(&response.body).unwrap_or_default();
     let detail = [&json["error"], &json["response"]["error"], &json[0]["error"], &json];
     let detail = detail.into_iter().find(|detail| !detail.is_null()).unwrap_or(&Value::Null);

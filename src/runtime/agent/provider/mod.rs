@@ -3,7 +3,7 @@
 
 mod call_indices;
 mod connect;
-mod errors;
+pub(super) mod errors;
 mod output_tool;
 mod remote;
 mod strict;
@@ -13,6 +13,7 @@ use anyhow::{Context, Result, bail};
 use rig_reqwest::reqwest::Url;
 
 pub(super) use connect::Connector;
+pub(super) use output_tool::OutputTool;
 
 use crate::plan::{Route, is_concrete_model};
 use crate::runtime::{Settings, keys};
@@ -101,6 +102,11 @@ pub fn model_from_keys() -> Option<String> {
 /// The variables that choose a model by being set.
 pub fn key_variables() -> impl Iterator<Item = &'static str> {
     PROVIDERS.iter().filter(|provider| provider.default_model.is_some()).map(|provider| provider.key_variables[0])
+}
+
+/// The server of `compat/` models.
+pub(super) fn compat_url(settings: &Settings) -> Result<Url> {
+    PROVIDERS.iter().find(|provider| provider.dialect == Dialect::Compat).expect("it is in the table").url(settings)
 }
 
 impl Provider {

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Dialect, strict};
+use super::{Dialect, PROVIDERS, strict};
 
 const DESCRIPTION: &str = "Submit your result, which ends your work. The arguments are the result object itself.";
 
 /// Anthropic and OpenAI refuse these at the top of a tool's schema, strict or not.
 const REFUSED_AT_THE_TOP: [&str; 5] = ["anyOf", "oneOf", "allOf", "enum", "not"];
 
-pub(super) struct OutputTool {
+pub struct OutputTool {
     description: String,
     plain: Arc<Value>,
     strict: Option<Value>,
@@ -20,7 +20,15 @@ pub(super) struct OutputTool {
 }
 
 impl OutputTool {
-    pub fn new(dialect: Dialect, schema: Arc<Value>) -> Self {
+    /// For Pi, which makes the optional fields of a strict schema required and nullable, on every provider.
+    pub fn through_pi(provider: &str, schema: Arc<Value>) -> Self {
+        let dialect = PROVIDERS.iter().find(|it| it.name == provider).map_or(Dialect::Compat, |it| it.dialect);
+        let tool = Self::new(dialect, schema);
+        let closed = tool.with_optionals.or(tool.strict);
+        Self { strict: closed.clone(), with_optionals: closed, ..tool }
+    }
+
+    pub(super) fn new(dialect: Dialect, schema: Arc<Value>) -> Self {
         let closed = match dialect {
             Dialect::Anthropic => strict::lower(&schema, &strict::ANTHROPIC),
             Dialect::OpenAi => strict::lower(&schema, &strict::OPENAI),

@@ -4,12 +4,8 @@ mod call;
 mod config;
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{Read, Seek};
 use std::path::Path;
-use std::process::Stdio;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::future::try_join_all;
@@ -25,28 +21,17 @@ pub(super) use call::RemoteTool;
 pub use config::ServerConfig;
 
 use self::config::expand;
-use super::Tool;
-use super::processes::Processes;
+use super::{Companion, Tool};
 use crate::plan::Plan;
 use crate::plan::tools::is_of_server;
 use crate::runtime::{Settings, keys};
 use crate::text::words::ticked;
 
-/// How long a server has to end by itself, once its input is closed.
-const GRACE: Duration = Duration::from_secs(2);
-
 pub struct Server {
     name: String,
     pub tools: Vec<Arc<Tool>>,
     service: RunningService<RoleClient, ()>,
-    process: Process,
-}
-
-#[derive(Default)]
-struct Process {
-    family: Processes,
-    child: Option<Box<dyn process_wrap::tokio::ChildWrapper>>,
-    errors: Option<File>,
+    process: Option<Companion>,
 }
 
 /// Starts the servers whose tools a step lists, and no others.
@@ -61,10 +46,16 @@ pub async fn start_for(plan: &Plan, settings: &Settings, working: &Path) -> Resu
 
 impl Server {
     pub async fn start(name: &str, settings: &Settings, working: &Path) -> Result<Self> {
-        let (config, mut process) = (&settings.mcp_servers[name], Process::default());
+        let (config, mut process) = (&settings.mcp_servers[name], None);
         let open = async {
             let service = match (&config.command, &config.url) {
-                (Some(command), None) => process.serve(command, config, working).await?,
+                (Some(program), None) => {
+                    let started = Companion::start(command(program, config, working)?);
+                    let (companion, output, input) =
+                        started.map_err(|error| anyhow!("can't run {}: {error}", ticked(program)))?;
+                    process = Some(companion);
+                    ().serve((output, input)).await?
+                }
                 (None, Some(url)) => serve_http(url, config).await?,
                 _ => bail!("its settings need either `command` or `url`"),
             };
@@ -79,7 +70,11 @@ impl Server {
                 Ok(Self { name: name.to_owned(), tools: listed.into_iter().map(tool).collect(), service, process })
             }
             Err(error) => {
-                bail!("the MCP server {} didn't start: {}", ticked(name), keys::redact(process.explain(&error).await))
+                bail!(
+                    "the MCP server {} didn't start: {}",
+                    ticked(name),
+                    keys::redact(explain(&mut process, &error).await)
+                )
             }
         }
     }
@@ -87,54 +82,33 @@ impl Server {
     /// Gives a warning if the server had failed before this, which its agents saw only as tool errors.
     pub async fn stop(mut self) -> Option<String> {
         if self.service.is_transport_closed() {
-            let cause = self.process.explain(&anyhow!("its connection closed")).await;
+            let cause = explain(&mut self.process, &anyhow!("its connection closed")).await;
             return Some(format!("the MCP server {} failed during the run: {cause}", ticked(&self.name)));
         }
-        let _ = self.service.close_with_timeout(GRACE).await;
-        if let Some(child) = &mut self.process.child {
-            let _ = timeout(GRACE, child.wait()).await;
-        }
+        let _ = self.service.close_with_timeout(Companion::GRACE).await;
+        self.process?.let_end().await;
         None
     }
 }
 
-impl Process {
-    async fn serve(
-        &mut self,
-        program: &str,
-        config: &ServerConfig,
-        working: &Path,
-    ) -> Result<RunningService<RoleClient, ()>> {
-        let errors = self.errors.insert(tempfile::tempfile()?).try_clone()?;
-        let mut command = Command::new(expand(program)?);
-        command.args(config.args.iter().map(|arg| expand(arg)).collect::<Result<Vec<_>>>()?);
-        let folder = working.join(expand(config.cwd.as_deref().unwrap_or_default())?);
-        ensure!(folder.is_dir(), "its `cwd`, {}, is no folder", folder.display());
-        command.current_dir(folder);
-        keys::withhold(&mut command);
-        for (name, value) in &config.env {
-            command.env(name, expand(value)?);
-        }
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors);
-        let child = self
-            .child
-            .insert(self.family.spawn(command).map_err(|error| anyhow!("can't run {}: {error}", ticked(program)))?);
-        let pipes = child.stdout().take().zip(child.stdin().take()).context("it has no pipes")?;
-        Ok(().serve(pipes).await?)
+fn command(program: &str, config: &ServerConfig, working: &Path) -> Result<Command> {
+    let mut command = Command::new(expand(program)?);
+    command.args(config.args.iter().map(|arg| expand(arg)).collect::<Result<Vec<_>>>()?);
+    let folder = working.join(expand(config.cwd.as_deref().unwrap_or_default())?);
+    ensure!(folder.is_dir(), "its `cwd`, {}, is no folder", folder.display());
+    command.current_dir(folder);
+    keys::withhold(&mut command);
+    for (name, value) in &config.env {
+        command.env(name, expand(value)?);
     }
+    Ok(command)
+}
 
-    /// That a server has exited, and its last words, say more than the broken pipe does.
-    async fn explain(&mut self, error: &anyhow::Error) -> String {
-        let exit = match &mut self.child {
-            Some(child) => timeout(Duration::from_millis(200), child.wait()).await.ok().and_then(Result::ok),
-            None => None,
-        };
-        let mut said = Vec::new();
-        let _ = self.errors.as_mut().map(|file| file.rewind().and_then(|()| file.take(1 << 20).read_to_end(&mut said)));
-        let said = keys::redact(String::from_utf8_lossy(&said).into_owned());
-        let said = said[said.ceil_char_boundary(said.len().saturating_sub(600))..].trim();
-        let cause = exit.map_or_else(|| call::cause(error.as_ref()), |status| format!("it ended with {status}"));
-        if said.is_empty() { cause } else { format!("{cause}; it said: {said}") }
+async fn explain(process: &mut Option<Companion>, error: &anyhow::Error) -> String {
+    let symptom = call::cause(error.as_ref());
+    match process {
+        Some(process) => process.explain(symptom).await,
+        None => symptom,
     }
 }
 

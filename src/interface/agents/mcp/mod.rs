@@ -1,0 +1,100 @@
+//! `ultra mcp`: Ultra's tools for any MCP client.
+
+mod reading;
+mod running;
+mod tools;
+
+use std::ffi::OsString;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+use futures::future::join_all;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt, transport};
+
+use super::delegate::{Delegate, Driver};
+use super::requests::read;
+use crate::runtime::runner;
+
+const INSTRUCTIONS: &str = "Ultra runs workflows that fan agents out and join their typed results. Use it for work \
+    with many independent parts, or findings that need a second opinion. Call `workflow_guide` before you write a spec.";
+
+pub struct Server {
+    delegate: Delegate,
+    /// Those that choose the settings, which every command takes.
+    config_options: Vec<OsString>,
+    model: Option<String>,
+    /// Of the runs that have outlasted their calls, by run id.
+    drivers: Mutex<Vec<(String, Driver)>>,
+}
+
+/// Nobody would see what the server's runs spend after its client has left, so they are aborted then.
+pub async fn serve(server: Server) -> Result<()> {
+    let server = Arc::new(server);
+    let session = async { anyhow::Ok(server.clone().serve(transport::stdio()).await?.waiting().await?) };
+    let ended = tokio::select! {
+        ended = session => ended.map(drop),
+        _ = runner::interruption()? => Ok(()),
+    };
+    join_all(server.take_drivers(|_| true).into_iter().map(Driver::abort)).await;
+    ended.context("`ultra mcp` needs an MCP client on its standard input and output")
+}
+
+impl Server {
+    pub fn new(delegate: Delegate, config_options: Vec<OsString>, model: Option<String>) -> Self {
+        Self { delegate, config_options, model, drivers: Mutex::default() }
+    }
+
+    fn take_drivers(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<Driver> {
+        let mut drivers = self.drivers.lock().expect("nothing panics with the lock");
+        drivers.retain_mut(|(_, driver)| !driver.has_ended());
+        drivers.extract_if(.., |(id, _)| is_wanted(id)).map(|(_, driver)| driver).collect()
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("ultra", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(tools::all()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let arguments = request.arguments.unwrap_or_default();
+        let answer = async {
+            anyhow::Ok(Some(match &*request.name {
+                tools::GUIDE => vec![self.guide().await?],
+                tools::CHECK => vec![self.check(read(arguments)?).await?],
+                tools::PLAN => vec![self.plan(read(arguments)?).await?],
+                tools::RUN => self.run(read(arguments)?, &context).await?,
+                tools::RESUME => self.resume(read(arguments)?, &context).await?,
+                tools::ABORT => vec![self.abort(read(arguments)?).await?],
+                tools::LIST => vec![self.list().await?],
+                tools::READ => self.read(read(arguments)?).await?,
+                _ => return Ok(None),
+            }))
+        };
+        let result = match answer.await {
+            Ok(Some(texts)) => CallToolResult::success(texts.into_iter().map(ContentBlock::text).collect()),
+            Ok(None) => return Err(ErrorData::invalid_params(format!("there is no tool {}", request.name), None)),
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))]),
+        };
+        Ok(result.into())
+    }
+}

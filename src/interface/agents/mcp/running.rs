@@ -1,0 +1,81 @@
+//! The tools that start, follow and abort runs.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use futures::future::join_all;
+use rmcp::RoleServer;
+use rmcp::model::ProgressNotificationParam;
+use rmcp::service::RequestContext;
+use serde_json::json;
+
+use super::Server;
+use super::tools::{Abort, RESUME, Waiting};
+use crate::interface::agents::delegate::{Driver, Followed};
+use crate::interface::agents::requests::{Resume, Run};
+use crate::interface::watch;
+use crate::runtime::store::{Journal, Order, RunFolder};
+
+/// Many clients cancel a call after a minute.
+const USUAL_WAIT: u32 = 50;
+/// A client may take silence for a hang.
+const LONGEST_SILENCE: Duration = Duration::from_secs(5);
+
+impl Server {
+    pub(super) async fn run(&self, call: Waiting<Run>, context: &RequestContext<RoleServer>) -> Result<Vec<String>> {
+        self.follow(self.delegate.run(&call.request), call.wait_seconds, context).await
+    }
+
+    pub(super) async fn resume(
+        &self,
+        call: Waiting<Resume>,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<Vec<String>> {
+        self.follow(self.delegate.resume(&call.request), call.wait_seconds, context).await
+    }
+
+    pub(super) async fn abort(&self, Abort { run_id }: Abort) -> Result<String> {
+        let journal = Journal::open(RunFolder::find(&self.delegate.folders, &run_id)?)?;
+        let done = format!("Run {} is aborted. `{RESUME}` continues it.", journal.folder.id);
+        tokio::task::spawn_blocking(move || journal.send(&Order::AbortRun)).await?.map(|()| done)
+    }
+
+    /// A cancelled call aborts its run, if this server drives it.
+    async fn follow(
+        &self,
+        start: impl Future<Output = Result<Followed>>,
+        wait_seconds: Option<u32>,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<Vec<String>> {
+        let deadline = Instant::now() + Duration::from_secs(wait_seconds.unwrap_or(USUAL_WAIT).into());
+        let Some(started) = context.ct.run_until_cancelled(start).await else { bail!("the call was cancelled") };
+        let mut run = started?;
+        let id = run.journal.folder.id.clone();
+        self.drivers.lock().expect("nothing panics with the lock").extend(run.driver.take().map(|it| (id.clone(), it)));
+        let (mut told, mut told_at, mut notices) = (None, Instant::now(), 0);
+        loop {
+            let ended = run.overview.all_steps().filter(|step| step.ended.is_some()).count();
+            if let Some(token) = context.meta.get_progress_token()
+                && (told != Some(ended) || told_at.elapsed() > LONGEST_SILENCE)
+            {
+                // The protocol wants a number that grows with each notice, so the counts are in the message.
+                (told, told_at, notices) = (Some(ended), Instant::now(), notices + 1);
+                let message = format!("Run {id}: {}", watch::standing(&run.overview));
+                let notice = ProgressNotificationParam::new(token, notices.into()).with_message(message);
+                let _ = context.peer.notify_progress(notice).await;
+            }
+            if !run.advance().await? {
+                return Ok(run.answer(&run.aggregate()?));
+            }
+            if context.ct.is_cancelled() {
+                join_all(self.take_drivers(|it| it == id).into_iter().map(Driver::abort)).await;
+                bail!("the call was cancelled");
+            }
+            if Instant::now() >= deadline {
+                let (progress, next) = (watch::standing(&run.overview), format!("Call `{RESUME}` to wait for it."));
+                let status = json!({"runId": id, "executionStatus": "running", "progress": progress, "next": next});
+                return Ok([status.to_string()].into_iter().chain(run.warnings()).collect());
+            }
+        }
+    }
+}

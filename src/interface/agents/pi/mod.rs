@@ -1,0 +1,146 @@
+//! The Rust side of the Pi extension. The TypeScript beside this file only passes things on, and draws.
+
+mod command;
+pub mod files;
+
+use std::io;
+use std::thread;
+
+use anyhow::{Context, Result, bail};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::delegate::{Delegate, Followed};
+use super::requests::{self, Resume, Run};
+use crate::engine::{Aggregate, Spending, Usage};
+use crate::interface::view::{report, terminal};
+use crate::interface::watch;
+use crate::runtime::runner::Archive;
+use crate::runtime::store::RunFolder;
+use crate::runtime::{Folders, workflows};
+
+/// Pi keeps details in its session's file. The overlay and `fullOutputPath` have what is larger.
+const MAX_DETAIL_BYTES: usize = 2 << 20;
+const DESCRIPTION: &str = "Run a workflow: phases that fan sub-agents out and join their typed results. Use it for work \
+    with many independent parts, or findings that need a second opinion. Sub-agents see nothing of this conversation. \
+    Read the `ultra-authoring` skill before you write a spec. A spec with mistakes gets diagnostics and costs nothing. \
+    The answer has `runId`, `executionStatus`, the `return` value and any failures; `fullOutputPath` has the rest.";
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Parameters {
+    #[serde(flatten)]
+    run: Run,
+    /// The id of a run to continue, in place of `name` or `spec`. Finished steps aren't paid for again.
+    resume: Option<String>,
+    /// With `resume`: run the dropped steps again too.
+    retry_dropped: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Call {
+    /// The arguments of `run_workflow`.
+    Tool(Map<String, Value>),
+    /// What follows `/ultra`.
+    Command(String),
+}
+
+enum Request {
+    Run(Run),
+    Resume(Resume),
+}
+
+pub fn describe(folders: &Folders) -> Value {
+    json!({
+        "description": DESCRIPTION,
+        "parameters": requests::schema::<Parameters>(true),
+        "workflows": workflows::names(folders),
+        "isStale": files::are_stale(folders),
+    })
+}
+
+/// Reads one call, and prints a line for each change and one for the result. The end of the input aborts the run.
+pub async fn call(delegate: &Delegate, params_of: impl Fn(&str) -> Option<Vec<String>>) -> Result<()> {
+    let call = serde_json::from_str(&io::stdin().lines().next().context("there is no call")??)?;
+    let left = CancellationToken::new();
+    let cancels = left.clone().drop_guard();
+    thread::spawn(move || (io::copy(&mut io::stdin(), &mut io::sink()), drop(cancels)));
+    let request = match call {
+        Call::Tool(arguments) => request_of(requests::read(arguments)?)?,
+        Call::Command(text) => command::parse(&text, params_of)?,
+    };
+    let mut spent_before = (Usage::default(), Some(0.0));
+    let start = async {
+        match &request {
+            Request::Run(run) => delegate.run(run).await,
+            Request::Resume(resume) => {
+                let archive = Archive::open(RunFolder::find(&delegate.folders, &resume.run_id)?)?;
+                spent_before = Spending::total(&archive.overview.spending());
+                delegate.resume(resume).await
+            }
+        }
+    };
+    let mut run = match left.run_until_cancelled(start).await.context("aborted before the run started")? {
+        Ok(run) => run,
+        // Diagnostics keep their lines.
+        Err(error) => return print(&json!({"texts": [format!("{error:#}")], "isError": true})),
+    };
+    loop {
+        print(&json!({"details": details(&run)}))?;
+        if left.is_cancelled() {
+            let Some(driver) = run.driver.take() else { break };
+            driver.abort().await;
+            run.overview.refresh(&run.journal)?;
+        }
+        if !run.advance().await? {
+            break;
+        }
+    }
+    let (aggregate, mut details) = (run.aggregate()?, details(&run));
+    details["report"] = report_of(&aggregate).into();
+    details["aggregate"] = json!(Some(json!(aggregate)).filter(|it| it.to_string().len() <= MAX_DETAIL_BYTES));
+    print(&json!({"texts": run.answer(&aggregate), "details": details, "usage": usage(&aggregate, spent_before)}))
+}
+
+fn request_of(Parameters { run, resume, retry_dropped }: Parameters) -> Result<Request> {
+    match resume.filter(|id| !id.is_empty()) {
+        None => Ok(Request::Run(run)),
+        Some(_) if run.workflow.for_command().is_ok() => {
+            bail!("a resumed run keeps its spec; to change that, give `reuse` in place of `resume`")
+        }
+        Some(run_id) => Ok(Request::Resume(Resume { run_id, retry_dropped })),
+    }
+}
+
+fn details(run: &Followed) -> Value {
+    let id = &run.journal.folder.id;
+    json!({"runId": id, "rows": watch::digest(&run.overview, id), "warnings": run.warnings()})
+}
+
+fn report_of(aggregate: &Aggregate) -> String {
+    Some(report::page(aggregate))
+        .filter(|page| page.len() <= MAX_DETAIL_BYTES)
+        .unwrap_or_else(|| format!("The report is too long to show here. `ultra show {}` prints it.", aggregate.run_id))
+}
+
+/// What this call has spent, in Pi's form.
+fn usage(Aggregate { usage, cost, .. }: &Aggregate, (before, cost_before): (Usage, Option<f64>)) -> Value {
+    let added = |part: fn(&Usage) -> u64| part(usage).saturating_sub(part(&before));
+    let (read, written) = (added(|it| it.cache_read_tokens), added(|it| it.cache_write_tokens));
+    let dollars = cost.map_or(0.0, |cost| cost - cost_before.unwrap_or(0.0));
+    json!({
+        "input": added(|it| it.input_tokens).saturating_sub(read).saturating_sub(written),
+        "output": added(|it| it.output_tokens),
+        "cacheRead": read,
+        "cacheWrite": written,
+        "totalTokens": added(|it| it.total()),
+        "cost": {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0, "total": dollars},
+    })
+}
+
+pub fn print(line: &Value) -> Result<()> {
+    terminal::print(&format!("{line}\n")).map(drop)
+}

@@ -1,0 +1,77 @@
+//! What the Pi back end and the front ends do without Pi. tests/it/peers has the rest.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use crate::support::*;
+
+#[test]
+fn a_missing_or_old_pi_or_node_says_what_to_install() {
+    let with = |programs: &[(&str, &str)]| {
+        let test = Test::phases([single("a", "Hi")]).on_pi();
+        let test = programs.iter().fold(test, |test, (name, script)| {
+            let test = test.file(name, format!("#!/bin/sh\n{script}\n"));
+            fs::set_permissions(test.path(name), PermissionsExt::from_mode(0o755)).unwrap();
+            test
+        });
+        let path = test.path("").display().to_string();
+        test.env("PATH", &path).run()
+    };
+    with(&[]).refused("npm install -g @earendil-works/pi-coding-agent");
+    with(&[("pi", "echo 0.73.1")]).refused("needs Pi 1.10 or later, and this is 0.73.1");
+    with(&[("pi", "exit 1"), ("node", "echo v20.1.0")]).refused("needs Node 22.19 or later");
+    with(&[("pi", "exit 127")]).refused("there is no `node`");
+}
+
+#[test]
+fn setup_writes_one_folder_and_takes_it_away_again() {
+    let test = Test::new().file("../.pi/agent/extensions/ultra/index.ts", "// Someone else's");
+    test.ultra(&["setup", "pi"]).refused("holds another extension");
+    test.ultra(&["setup", "pi", "--remove"]).refused("holds another extension");
+    let test = test.env("PI_CODING_AGENT_DIR", "agent");
+    test.ultra(&["setup", "pi"]).status(0);
+    test.ultra(&["pi", "describe"]).at("/isStale", json!(false));
+    let test = test.file("agent/extensions/ultra/render.ts", "");
+    test.ultra(&["pi", "describe"]).at("/isStale", json!(true));
+    test.ultra(&["setup", "pi", "--remove"]).status(0);
+    assert_eq!(ignore::Walk::new(test.path("agent")).count(), 2);
+}
+
+#[test]
+fn the_tools_contract_admits_a_real_spec_and_no_other() {
+    let schema = Test::new().ultra(&["pi", "describe"]).json()["parameters"].take();
+    let review: Value = serde_json::from_str(&fs::read_to_string(repository("examples/review.json")).unwrap()).unwrap();
+    assert!(jsonschema::is_valid(&schema, &json!({"spec": review})));
+    assert!(!jsonschema::is_valid(&schema, &json!({"spec": {"phases": [{"id": "a", "kind": "loop"}]}})));
+}
+
+#[test]
+fn the_guide_ends_with_what_the_settings_allow() {
+    let test = Test::new().settings(
+        json!({"modelTiers": {"fast": {"model": "a/b", "thinkingLevel": "low"}}, "fanoutToolAllowlist": ["fetch"]}),
+    );
+    let guide = test.ultra(&["guide"]).status(0).stdout_has("## Join by id").stdout_has("- `review` (args: ");
+    guide
+        .stdout_has("- `fast` (a/b, thinking low) Look-ups")
+        .stdout_has("`read`, `grep`, `find`, `ls`, `bash`, `fetch`.");
+}
+
+#[test]
+fn a_catalog_of_version_1_opens_whole() {
+    let test = Test::new().env("ULTRA_HOME", repository("tests/samples/catalog-v1").to_str().unwrap());
+    (test.ultra(&["extensions", "--format", "json"]).status(0))
+        .at("/0/state", json!("verified"))
+        .at("/0/tools", json!(["greet"]))
+        .at("/0/flags/0", json!({"name": "polite", "type": "boolean", "description": "Says please"}));
+}
+
+#[test]
+fn drafts_are_events_only_on_request() {
+    let test = Test::phases([single("a", "Hi")]).agent("a", [Reply::submit(json!({"text": "Hello there"}))]);
+    let drafts = |words: &[&str]| -> String {
+        let ran = Ran::from(test.start_run(&[&["spec.json", "--format", "events"], words].concat())).status(0);
+        let events = ran.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        events.filter(|it| it["part"] == "result").map(|it| it["text"].as_str().unwrap().to_owned()).collect()
+    };
+    assert_eq!([drafts(&[]), drafts(&["--drafts"])], ["", r#"{"text":"Hello there"}"#]);
+}
