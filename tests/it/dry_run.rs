@@ -90,7 +90,8 @@ fn each_example_checks_clean_and_gives_what_is_expected() {
         "--settings",
         "examples/pipelines/research.settings.json",
     ]);
-    all.status(0).stdout_has(&format!("No problems in {} workflows", cases.as_object().unwrap().len()));
+    // The triage app's workflow is the one that its own tests run.
+    all.status(0).stdout_has(&format!("No problems in {} workflows", cases.as_object().unwrap().len() + 1));
     for (spec, case) in cases.as_object().unwrap() {
         let (test, spec) =
             (with_examples().file("answers.json", case["answers"].to_string()), format!("examples/{spec}"));

@@ -55,9 +55,7 @@ impl Workflow {
 /// The schema of a tool's arguments. With `has_format`, its `spec` has the whole format's, which is long.
 pub fn schema<A: JsonSchema>(has_format: bool) -> Value {
     let mut schema = tools::parameters::<A>();
-    let keywords = schema.as_object_mut().expect("arguments are an object");
-    keywords.shift_remove("title");
-    keywords.entry("properties").or_insert(json!({}));
+    schema.as_object_mut().expect("arguments are an object").shift_remove("title");
     if schema["properties"].get("spec").is_some() {
         let mut format = if has_format { spec::json_schema() } else { json!({"type": "object"}) };
         let keywords = format.as_object_mut().expect("a spec is an object");

@@ -26,7 +26,7 @@ use futures::future::BoxFuture;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use companion::Companion;
 pub use image::Image;
@@ -102,9 +102,10 @@ pub fn parameters<A: JsonSchema>() -> Value {
     let settings =
         SchemaSettings::default().with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
     let mut schema = settings.into_generator().into_root_schema_for::<A>().to_value();
-    for field in schema["properties"].as_object_mut().into_iter().flatten().filter_map(|(_, it)| it.as_object_mut()) {
+    let fields = schema.as_object_mut().expect("arguments are an object").entry("properties").or_insert(json!({}));
+    for field in fields.as_object_mut().into_iter().flatten().filter_map(|(_, it)| it.as_object_mut()) {
         field.shift_remove("format");
-        if let Some(kind) = field["type"].get(0) {
+        if let Some(kind) = field.get("type").and_then(|kinds| kinds.get(0)) {
             field["type"] = kind.clone();
         }
     }

@@ -37,9 +37,11 @@ fn a_result_is_what_the_model_wrote_and_not_what_pi_made_of_it() {
 #[test]
 #[ignore = "needs Pi; tests/peers/run runs it"]
 fn a_provider_that_refuses_a_strict_schema_is_asked_without() {
-    let schema = json!({"type": "object", "properties": {"n": {"type": "integer"}}, "additionalProperties": false});
+    let schema = json!({"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"], "additionalProperties": false});
     let refusal = Reply::error(400, json!({"message": "Invalid schema for function 'structured_output': strict"}));
-    let test = Test::phases([single("a", "Hi").step("schema", schema)]).on_pi().agent("a", [refusal, done()]);
+    let test = Test::phases([single("a", "Hi").step("schema", schema)])
+        .on_pi()
+        .agent("a", [refusal, Reply::submit(json!({"n": 1}))]);
     test.run().status(0);
     let is_strict = |request: &Request| request.body["tools"][0]["function"]["strict"] == true;
     assert_eq!(test.requests("a#0").iter().map(is_strict).collect::<Vec<_>>(), [true, false]);
