@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from decimal import Decimal
@@ -17,7 +18,7 @@ import psutil
 
 ROOT = Path(__file__).resolve().parents[2]
 WORK = ROOT / "target/app-tests"
-ULTRA = os.environ.get("ULTRA_BIN") or str(ROOT / "target/debug/ultra")
+ULTRA = Path(os.environ.get("ULTRA_BIN") or ROOT / "target/debug/ultra").absolute()
 # How long anything may take before a test gives up on it. A first start installs the host's packages.
 PATIENCE = 60
 FIRST_START = 600
@@ -55,7 +56,7 @@ class Reply:
 class App:
     def __init__(self, name, scratch, peer):
         self.folder, self.scratch, self.peer = scratch / name, scratch, peer
-        self.process, self.port = None, 0
+        self.process, self.url, self.port = None, "", 0
         kept = {key: value for key, value in os.environ.items() if not re.search("^ULTRA_|_API_KEY$", key)}
         self.environment = kept | {
             "ULTRA_HOME": str(scratch / "home"),
@@ -74,7 +75,7 @@ class App:
     def __exit__(self, *_):
         if self.process:
             self.stop()
-            print(self.log)
+            sys.stderr.write(self.log.removeprefix(f"{self.url}\n"))
 
     def ultra(self, *arguments):
         return subprocess.run([ULTRA, *arguments], env=self.environment, capture_output=True, text=True)
@@ -103,7 +104,8 @@ class App:
 
     def command(self, *options, model="compat/scripted"):
         place = ["--port", str(self.port), "--database", str(self.scratch / "app.sqlite")]
-        return ["app", "run", self.folder, *place, "--model", model, "--base-url", self.peer.url, *options]
+        server = ["--base-url", self.peer.url] if model.startswith("compat/") else []
+        return ["app", "run", self.folder, *place, "--model", model, *server, *options]
 
     def start(self, *options, **model):
         with (self.scratch / "log").open("w") as log:

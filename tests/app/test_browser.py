@@ -65,6 +65,8 @@ def test_a_chat_reply_streams_and_stays(page, chat, peer):
     expect(page.locator(".reply:not(.live)")).to_have_count(2)
     expect(page.get_by_role("textbox")).to_be_empty()
     photograph(page, "chat-answered")
+    page.set_viewport_size({"width": 360, "height": 400})
+    expect(page.locator(".reply").last).to_be_in_viewport()
 
 
 def test_markup_in_a_message_or_a_reply_stays_text(page, chat, peer):
@@ -108,6 +110,20 @@ def test_a_ticket_is_labelled_routed_and_approved(page, triage, peer):
     photograph(page, "triage-approved")
     page.reload()
     expect(page.get_by_text("Nothing is waiting for you.")).to_be_visible()
+
+
+def test_a_reply_in_json_never_becomes_markup(page, triage):
+    fragment = "seam:mediaKind seam:UIFragment ; seam:rendersComponent :ticket_details .\n\n  :progress"
+    triage.edit("triage.trig", fragment, "seam:mediaKind seam:Data .\n\n  :progress")
+    triage.generate()
+    triage.start("--user", "ada", "--role", "lead").post("/tickets/t", subject=MARKUP, details=MARKUP)
+    triage.settle()
+    page.goto(f"{triage.url}/tasks")
+    expect(page.locator(".task h3")).to_have_text(MARKUP)
+    page.get_by_label("Verdict").select_option("reject")
+    page.get_by_role("button").click()
+    expect(page.locator(".task *")).to_have_count(0)
+    assert triage.get("/tickets/t").json["status"] == "rejected"
 
 
 def test_links_fill_a_view_or_open_a_page(page, orders):
