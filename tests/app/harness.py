@@ -75,7 +75,6 @@ class App:
     def __exit__(self, *_):
         if self.process:
             self.stop()
-            sys.stderr.write(self.log.removeprefix(f"{self.url}\n"))
 
     def ultra(self, *arguments):
         return subprocess.run([ULTRA, *arguments], env=self.environment, capture_output=True, text=True)
@@ -146,6 +145,7 @@ class App:
     def _await_end(self, processes):
         self.process.wait(PATIENCE)
         until(lambda: not any(map(_is_alive, processes)))
+        sys.stderr.write(self.log.removeprefix(f"{self.url}\n"))
 
     @contextlib.contextmanager
     def open(self, method, path, body=None, headers=None):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +14,7 @@ from .errors import Failure, TaskError
 from .exact import Data
 
 MOST_AT_ONCE = 4
+NICENESS = 10
 LONGEST_LINE = 64 << 20
 EVENTS = ("--format", "events", "--drafts")
 Listener = Callable[[Data], None]
@@ -54,6 +56,9 @@ class Runs:
     async def _follow(self, arguments: list[str], listen: Listener) -> Any:
         process = await self._spawn(arguments)
         assert process.stdout and process.stderr
+        # Requests come first, since runs can fill every core.
+        with contextlib.suppress(OSError):
+            os.setpriority(os.PRIO_PGRP, process.pid, NICENESS)
         complaints = asyncio.create_task(process.stderr.read())
         envelope = None
         try:
@@ -80,7 +85,7 @@ class Runs:
         return (await (await self._spawn(list(arguments))).communicate())[0]
 
     async def _spawn(self, arguments: list[str]) -> asyncio.subprocess.Process:
-        # In a session of its own, so that Ctrl-C reaches the host first and isn't taken for the run's own end.
+        # In a group of its own, so that Ctrl-C reaches the host first and isn't taken for the run's own end.
         return await asyncio.create_subprocess_exec(
             self._config.ultra,
             *arguments,
@@ -89,7 +94,7 @@ class Runs:
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
             limit=LONGEST_LINE,
-            start_new_session=True,
+            process_group=0,
         )
 
 
