@@ -77,7 +77,8 @@ class App:
             self.stop()
 
     def ultra(self, *arguments):
-        return subprocess.run([ULTRA, *arguments], env=self.environment, capture_output=True, text=True)
+        command = [ULTRA, *arguments]
+        return subprocess.run(command, env=self.environment, capture_output=True, text=True, timeout=FIRST_START)
 
     def must(self, *arguments):
         ran = self.ultra(*arguments)

@@ -56,13 +56,13 @@ def test_a_table_with_no_matching_rule_fails_the_instance(chat):
 
 
 def test_the_app_starts_on_another_model_only_if_told_to(orders):
-    orders.edit("orders.trig", "sh:minInclusive 1 ;", "sh:minInclusive 5 ;")
+    orders.edit("orders.trig", "sh:minInclusive 1 ;", "sh:minInclusive 1 ; sh:maxInclusive 3 ;")
     assert orders.ultra("app", "gen", orders.folder, "--check").returncode != 0
     refused = orders.ultra(*orders.command())
     assert refused.returncode != 0
     assert "--allow-other-model" in refused.stderr
     orders.start("--allow-other-model")
-    assert orders.post("/orders/o", item="nut", count=4).violations == [("count", "minInclusive")]
+    assert orders.post("/orders/o", item="nut", count=4).violations == [("count", "maxInclusive")]
 
 
 def test_each_generated_file_is_reproducible_and_has_the_hash(orders):

@@ -82,6 +82,18 @@ def test_a_workflow_gets_its_request_as_data_and_no_tools(triage, peer):
     assert (ticket["category"], ticket["queue"], ticket["status"]) == ("bug", "on call", "in review")
 
 
+def test_a_workflow_has_a_tool_only_once_the_model_grants_it(triage, peer):
+    triage.edit("label.json", '"summary":', '"tools": ["read"], "summary":')
+    refused = triage.ultra(*triage.command())
+    assert refused.returncode != 0
+    assert "ultra:tool" in refused.stdout + refused.stderr
+    triage.edit("triage.trig", "ultra:resume true", 'ultra:tool "read"')
+    triage.generate()
+    triage.start().post("/tickets/t", subject="Crash", details="It crashes")
+    assert triage.settle() == {"waiting": 1}
+    assert {tool["function"]["name"] for tool in peer.requests[0].body["tools"]} == {"read", "structured_output"}
+
+
 def test_a_workflow_streams_its_progress(triage, peer):
     peer.answer(Peer.HOLD, LABELS)
     triage.start().post("/tickets/t", subject="Crash", details="It crashes")

@@ -63,7 +63,11 @@ def measure(app, name, rate, seconds):
     app.kill()
     app.start()
     stored = [app.get(f"{route}/{key}").json for key in range(len(starts))]
-    lost = sum(status != 200 or entity["status"] != waiting for status, entity in zip(statuses, stored, strict=True))
+    lost = 0
+    for key, (status, entity) in enumerate(zip(statuses, stored, strict=True)):
+        if status != 200 or entity["status"] != waiting:
+            lost += 1
+            print(f"{route}/{key} was answered with {status}, and is now {entity}", file=sys.stderr)
     median, slow = statistics.median(times), statistics.quantiles(times, n=20)[-1]
     peak = max(memory)
     print(f"| {name} | {len(starts)} | {lost} | {median:.0f} ms | {slow:.0f} ms | {backlog:.1f} s | {peak:.0f} MiB |")
