@@ -9,6 +9,7 @@
 //!
 //! `interface` reads a request, calls down and prints. docs/architecture.md gives the reasons.
 
+mod app;
 #[deny(clippy::disallowed_methods)]
 mod compiler;
 #[deny(clippy::disallowed_methods)]

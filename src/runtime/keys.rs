@@ -60,6 +60,14 @@ pub fn guarded_variables() -> Vec<String> {
     secrets().variables.iter().cloned().collect()
 }
 
+/// For a key that another program has found: each variable that holds it counts as a key too.
+pub fn guard_key(key: &str) {
+    guard_value(key);
+    let holders =
+        env::vars_os().filter(|(_, value)| key.len() >= SHORTEST_SECRET && value.to_string_lossy().trim() == key);
+    holders.for_each(|(name, _)| guard_variable(&name.to_string_lossy()));
+}
+
 pub fn guard_value(value: &str) {
     secrets().add_value(value);
 }

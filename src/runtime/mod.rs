@@ -9,7 +9,7 @@ pub mod dry_run;
 pub mod files;
 mod folders;
 pub mod inputs;
-mod keys;
+pub mod keys;
 pub mod prices;
 pub mod runner;
 pub mod settings;

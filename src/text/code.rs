@@ -87,6 +87,13 @@ codes! {
     Warning IgnoredOver "ignored-over",
     Warning MissingJoinKey "missing-join-key",
     Warning UnknownTool "unknown-tool",
+    Error InvalidSyntax "invalid-syntax",
+    Error MissingEdge "missing-edge",
+    Error BrokenBinding "broken-binding",
+    Error TypeClash "type-clash",
+    Error UngrantedTool "ungranted-tool",
+    Error Unsupported "unsupported",
+    Warning NoEffect "no-effect",
 }
 
 impl Code {

@@ -1,7 +1,7 @@
 //! Diagnostics as plain data, which every output format draws from.
 
 use super::words::{self, Suggestion};
-use super::{Code, Severity, Span, Spanned};
+use super::{Code, Severity, Source, Span, Spanned};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Diagnostic {
@@ -57,10 +57,18 @@ impl Diagnostic {
     }
 }
 
+/// A file, and what was found in it.
+#[derive(Debug)]
+pub struct Checked {
+    pub source: Source,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
 /// Collects the diagnostics of one file.
 #[derive(Debug, Default)]
 pub struct Report {
     diagnostics: Vec<Diagnostic>,
+    errors: usize,
 }
 
 impl Report {
@@ -69,6 +77,7 @@ impl Report {
 
     pub fn add(&mut self, code: Code, span: Span, message: impl Into<String>) -> &mut Diagnostic {
         let message = message.into();
+        self.errors += usize::from(code.severity() == Severity::Error);
         self.diagnostics.push_mut(Diagnostic { code, span, message, help: None, related: None, fix: None })
     }
 
@@ -91,6 +100,15 @@ impl Report {
 
     pub fn wants_suggestions(&self) -> bool {
         self.diagnostics.len() < Self::WITH_SUGGESTIONS
+    }
+
+    pub fn extend(&mut self, diagnostics: Vec<Diagnostic>) {
+        self.errors += diagnostics.iter().filter(|it| it.is_error()).count();
+        self.diagnostics.extend(diagnostics);
+    }
+
+    pub fn error_count(&self) -> usize {
+        self.errors
     }
 
     pub fn has_any(&self, codes: &[Code]) -> bool {

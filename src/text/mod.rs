@@ -10,6 +10,6 @@ mod span;
 pub mod words;
 
 pub use code::{Code, Severity};
-pub use diagnostic::{Diagnostic, Report};
+pub use diagnostic::{Checked, Diagnostic, Report};
 pub use source::{MAX_FILE_BYTES, NotText, Source, decode};
 pub use span::{Span, Spanned};

@@ -7,12 +7,13 @@ use crate::support::repository;
 const PURE: [&str; 4] = ["text", "plan", "compiler", "engine"];
 const IMPURE: [&str; 9] =
     ["tokio", "std::fs", "std::env", "std::net", "std::process", "std::thread", "std::{", "fastrand", "println!"];
-const IMPORTS: [(&str, &[&str]); 5] = [
+const IMPORTS: [(&str, &[&str]); 6] = [
     ("text", &[]),
     ("plan", &[]),
     ("compiler", &["text", "plan"]),
     ("engine", &["plan"]),
     ("runtime", &["text", "plan", "engine"]),
+    ("app", &["text", "plan", "compiler", "runtime"]),
 ];
 
 #[test]

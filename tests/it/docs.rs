@@ -31,10 +31,11 @@ pub fn explanations() -> Vec<Explanation> {
     let explanation = |line: &str| {
         let code = line.split(' ').next().unwrap().to_owned();
         let [wrong, right] =
-            blocks(&repository(&format!("src/text/explanations/{code}.md")), "json").try_into().unwrap();
-        Explanation { code, wrong, right }
+            blocks(&repository(&format!("src/text/explanations/{code}.md")), "json").try_into().ok()?;
+        Some(Explanation { code, wrong, right })
     };
-    Test::new().ultra(&["explain"]).status(0).stdout.lines().map(explanation).collect()
+    // The codes of apps have no spec as their example; tests/it/app has their cases.
+    Test::new().ultra(&["explain"]).status(0).stdout.lines().filter_map(explanation).collect()
 }
 
 #[track_caller]

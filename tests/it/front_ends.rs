@@ -1,7 +1,9 @@
 //! What the Pi back end and the front ends do without Pi. tests/it/peers has the rest.
 
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
+use std::process::Child;
 
 use crate::support::*;
 
@@ -74,4 +76,27 @@ fn drafts_are_events_only_on_request() {
         events.filter(|it| it["part"] == "result").map(|it| it["text"].as_str().unwrap().to_owned()).collect()
     };
     assert_eq!([drafts(&[]), drafts(&["--drafts"])], ["", r#"{"text":"Hello there"}"#]);
+}
+
+/// Starts what the Pi extension starts, in this folder.
+fn call(test: &Test, folder: &str, request: Value) -> Child {
+    let words = ["pi", "call", "--model", "compat/m", "--base-url", &test.server.url];
+    let child = test.program(env!("CARGO_BIN_EXE_ultra")).args(words).current_dir(test.path(folder)).spawn().unwrap();
+    writeln!(child.stdin.as_ref().unwrap(), "{request}").unwrap();
+    child
+}
+
+#[test]
+fn a_run_ends_with_its_killed_caller_and_is_resumed_only_from_its_own_folder() {
+    let test = Test::phases([single("a", "Hi")]).agent("a", [Reply::say("Hm").until("never")]).file("other/file", "");
+    let mut caller = call(&test, "", json!({"command": "run spec.json"}));
+    wait_for("the request", || test.request_count() == 1);
+    caller.kill().and_then(|()| caller.wait()).unwrap();
+    let run = || test.ultra(&["runs", "--format", "json"]).json()[0].take();
+    wait_for("the abort", || run()["executionStatus"] == "aborted");
+    for (name, refusal) in [("last", "this folder has no runs"), (run()["runId"].as_str().unwrap(), "belongs to")] {
+        let mut caller = call(&test, "other", json!({"tool": {"resume": name}}));
+        let _open = caller.stdin.take();
+        Ran::from(caller).stdout_has(refusal);
+    }
 }

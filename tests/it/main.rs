@@ -1,6 +1,7 @@
 //! Tests of the real binary, one module a feature. Those in `peers` need other programs; tests/peers/run has them.
 
 mod agent;
+mod app;
 mod architecture;
 mod check;
 mod command_line;
@@ -8,6 +9,7 @@ mod docs;
 mod dry_run;
 #[cfg(feature = "local")]
 mod embedded;
+mod format;
 mod front_ends;
 mod gate;
 mod inputs;

@@ -10,14 +10,14 @@ await client.connect(new StdioClientTransport({ command, args, env: process.env 
 console.log(JSON.stringify(await client.listTools()));
 
 for await (const line of createInterface({ input: process.stdin })) {
-  const { cancelAt, ...call } = JSON.parse(line);
+  const { cancelAt, timeout, ...call } = JSON.parse(line);
   const [progress, abort]: [object[], AbortController] = [[], new AbortController()];
   const onprogress = (notice: { message?: string }): void => {
     progress.push(notice);
     if (cancelAt && notice.message?.includes(cancelAt)) abort.abort();
   };
   const result = await client
-    .callTool(call, undefined, { onprogress, signal: abort.signal })
+    .callTool(call, undefined, { onprogress, timeout, signal: abort.signal })
     .catch((error: Error) => ({ failure: error.message }));
   console.log(JSON.stringify({ ...result, progress }));
 }

@@ -4,10 +4,10 @@
 use std::env;
 use std::ffi::OsString;
 use std::io::{Read, Seek, Write};
-use std::process::Stdio;
+use std::process::{self, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
@@ -17,7 +17,7 @@ use tokio::process::{Child, Command};
 use super::requests::{Resume, Run};
 use crate::engine::{Aggregate, Status, envelope};
 use crate::runtime::Folders;
-use crate::runtime::runner::Archive;
+use crate::runtime::runner::{self, Archive};
 use crate::runtime::store::{Journal, Overview, RunFolder};
 
 const POLL: Duration = Duration::from_millis(200);
@@ -48,25 +48,43 @@ impl Delegate {
         args.write_all(json!(request.args.clone().unwrap_or_default()).to_string().as_bytes())?;
         let mut command = ultra("run", &input)?;
         command.args(&self.run_options).arg("--args").arg(args.path());
-        command.args(request.reuse.iter().filter(|run| !run.is_empty()).map(|run| format!("--reuse={run}")));
+        command.args(request.reuse.iter().map(|run| format!("--reuse={run}")));
         command.args(["--format=events", "--", spec]).args(&request.tokens);
         self.start(command).await
     }
 
     /// A run that is going on is only followed.
     pub(super) async fn resume(&self, request: &Resume) -> Result<Followed> {
-        let folder = RunFolder::find(&self.folders, &request.run_id)?;
+        let folder = self.find(&request.run_id)?;
         if folder.is_driven() {
             return Followed::open(folder, None, String::new());
         }
         let mut command = ultra("resume", "")?;
         command.args(&self.run_options).args(request.retry_dropped.filter(|&it| it).map(|_| "--retry-dropped"));
         command.args(["--format=events", &folder.id]);
-        self.start(command).await
+        match self.start(command).await {
+            // Another call has got there first.
+            Err(_) if folder.is_driven() => Followed::open(folder, None, String::new()),
+            started => started,
+        }
+    }
+
+    /// Only a run of this folder, since the options and the trust here are for no other.
+    pub(super) fn find(&self, name: &str) -> Result<RunFolder> {
+        let working = |run: &RunFolder| anyhow::Ok(Overview::read(&Journal::open(run.clone())?)?.working);
+        if name == "last" {
+            let is_here = |run: &RunFolder| working(run).is_ok_and(|it| self.folders.working == *it);
+            return RunFolder::all(&self.folders)?.into_iter().find(is_here).context("this folder has no runs");
+        }
+        let run = RunFolder::find(&self.folders, name)?;
+        let working = working(&run)?;
+        ensure!(self.folders.working == *working, "run {} belongs to {working}; use it from there", run.id);
+        Ok(run)
     }
 
     async fn start(&self, mut command: Command) -> Result<Followed> {
         let log = NamedTempFile::new()?;
+        command.env(runner::CALLER, process::id().to_string());
         let mut driver = Driver(command.stdout(Stdio::piped()).stderr(log.reopen()?).spawn()?);
         // The first event names the run. The journal has the rest, so the pipe is closed.
         let first = BufReader::new(driver.0.stdout.take().expect("it is piped")).lines().next_line().await?;
@@ -111,7 +129,13 @@ impl Followed {
     }
 
     pub fn aggregate(&self) -> Result<Aggregate> {
-        Archive::open(self.journal.folder.clone())?.replay(&self.journal.job()?)
+        let mut aggregate = Archive::open(self.journal.folder.clone())?.replay(&self.journal.job()?)?;
+        if aggregate.execution_status == Status::Dead {
+            (aggregate.execution_status, aggregate.abort_reason) =
+                (Status::Aborted, Some("its process was killed".into()));
+            self.journal.folder.save(&aggregate)?;
+        }
+        Ok(aggregate)
     }
 
     /// What the model reads: the envelope, and then the warnings if there is room.

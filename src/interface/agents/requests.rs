@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::compiler::spec;
+use crate::runtime::agent::submission;
 use crate::runtime::tools;
 use crate::text::words::{self, ticked};
 
@@ -42,7 +43,7 @@ pub struct Resume {
 impl Workflow {
     /// The SPEC of a command, and its standard input. An inline spec is spread over lines, for its diagnostics.
     pub fn for_command(&self) -> Result<(&str, String)> {
-        match (self.name.as_deref().filter(|name| !name.is_empty()), &self.spec) {
+        match (self.name.as_deref(), &self.spec) {
             (Some(name), None) => Ok((name, String::new())),
             (None, Some(Value::String(text))) => Ok(("-", text.clone())),
             (None, Some(spec)) => Ok(("-", format!("{spec:#}"))),
@@ -71,11 +72,13 @@ pub fn schema<A: JsonSchema>(has_format: bool) -> Value {
 }
 
 /// A misspelt argument would otherwise start a run that wasn't meant.
-pub fn read<A: JsonSchema + DeserializeOwned>(arguments: Map<String, Value>) -> Result<A> {
+pub fn read<A: JsonSchema + DeserializeOwned>(mut arguments: Map<String, Value>) -> Result<A> {
+    // Some models fill in every argument.
+    arguments.retain(|_, value| !value.is_null() && value != "");
     let schema = schema::<A>(false);
     let known = || schema["properties"].as_object().into_iter().flat_map(Map::keys).map(String::as_str);
     if let Some(unknown) = arguments.keys().find(|key| known().all(|it| it != *key)) {
         bail!("there is no argument {}, only {}", ticked(unknown), words::list(known(), "and"));
     }
-    Ok(serde_json::from_value(arguments.into())?)
+    submission::arguments(&Value::from(arguments).to_string(), &schema)
 }

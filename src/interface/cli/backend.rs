@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::block_on;
 use crate::interface::view::{progress, terminal};
-use crate::plan::{Plan, tools};
+use crate::plan::{PhaseId, Plan, tools};
 use crate::runtime::agent::pi::{Installation, Pi};
 use crate::runtime::agent::{Backend, BackendName, BuiltIn};
 use crate::runtime::store::{Job, RunOptions};
@@ -55,6 +55,7 @@ impl Survey {
 
     pub async fn into_backend(
         self,
+        finished: &[PhaseId],
         job: &Job,
         options: &RunOptions,
         servers: &[Server],
@@ -65,7 +66,9 @@ impl Survey {
             Self::BuiltIn => {
                 Arc::new(BuiltIn::new(job, options, servers, settings, folders, progress::preparation()).await?)
             }
-            Self::Pi(installation) => Arc::new(Pi::new(*installation, job, options, servers, settings, folders).await?),
+            Self::Pi(installation) => {
+                Arc::new(Pi::new(*installation, finished, job, options, servers, settings, folders).await?)
+            }
         })
     }
 }

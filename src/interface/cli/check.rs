@@ -10,10 +10,11 @@ use super::config::Config;
 use super::load::SpecFile;
 use crate::compiler::{Context, fix};
 use crate::interface::context_of;
-use crate::interface::view::diagnostics::{self, Checked};
+use crate::interface::view::diagnostics;
 use crate::interface::view::terminal;
 use crate::runtime::workflows::{self, Location};
 use crate::runtime::{Folders, files};
+use crate::text::Checked;
 use crate::text::words::count;
 
 #[derive(Args)]
@@ -35,7 +36,7 @@ pub(super) struct Check {
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
-enum Format {
+pub(super) enum Format {
     /// With the source, for people
     #[default]
     Human,
@@ -45,6 +46,20 @@ enum Format {
     Json,
     /// SARIF 2.1.0, for code scanning
     Sarif,
+}
+
+impl Format {
+    /// `noun` is what the files are called.
+    pub fn print(self, checked: &[Checked], noun: &str, deny_warnings: bool) -> Result<Exit> {
+        match self {
+            Self::Human => terminal::print(&diagnostics::for_people(checked, noun, console::colors_enabled()))?,
+            Self::Short => terminal::print(&diagnostics::short(checked))?,
+            Self::Json => terminal::print_json(&diagnostics::json(checked))?,
+            Self::Sarif => terminal::print_json(&diagnostics::sarif(checked))?,
+        };
+        let fails = checked.iter().flat_map(|file| &file.diagnostics).any(|it| it.is_error() || deny_warnings);
+        Ok(if fails { Exit::InvalidSpec } else { Exit::Success })
+    }
 }
 
 impl Check {
@@ -59,14 +74,7 @@ impl Check {
                 checked.push(self.check(&workflows::locate(spec, &folders)?, &context_of(&settings))?);
             }
         }
-        match self.format {
-            Format::Human => terminal::print(&diagnostics::for_people(&checked, console::colors_enabled()))?,
-            Format::Short => terminal::print(&diagnostics::short(&checked))?,
-            Format::Json => terminal::print_json(&diagnostics::json(&checked))?,
-            Format::Sarif => terminal::print_json(&diagnostics::sarif(&checked))?,
-        };
-        let fails = checked.iter().flat_map(|file| &file.diagnostics).any(|it| it.is_error() || self.deny_warnings);
-        Ok(if fails { Exit::InvalidSpec } else { Exit::Success })
+        self.format.print(&checked, "workflow", self.deny_warnings)
     }
 
     /// A folder may hold several projects, each with its own tiers.

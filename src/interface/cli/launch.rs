@@ -79,9 +79,11 @@ impl Launch {
         self.announce(&start);
         let Self { job, options, folders, settings, survey } = self;
         let mut stop = Box::pin(runner::interruption()?);
+        let finished =
+            if let Start::Again { archive, .. } = &start { archive.overview.finished_phases() } else { Vec::new() };
         let prepare = async {
             let servers = mcp::start_for(&job.plan, &settings, &job.working).await?;
-            anyhow::Ok((survey.into_backend(&job, &options, &servers, &settings, &folders).await?, servers))
+            anyhow::Ok((survey.into_backend(&finished, &job, &options, &servers, &settings, &folders).await?, servers))
         };
         let (backend, servers) = tokio::select! {
             prepared = prepare => prepared?,

@@ -6,14 +6,13 @@ use anyhow::{Context as _, Result, bail};
 
 use crate::compiler::{self, Analysis, Context, Model};
 use crate::interface::context_of;
-use crate::interface::view::diagnostics::{self, Checked};
-use crate::interface::view::terminal;
+use crate::interface::view::diagnostics;
 use crate::plan::{LoadError, Plan, tools};
 use crate::runtime::files::{self, ReadError};
 use crate::runtime::workflows::{self, Location};
 use crate::runtime::{Folders, Settings};
 use crate::text::words::ticked;
-use crate::text::{Code, Report, Source, Span, json};
+use crate::text::{Checked, Code, Report, Source, Span, json};
 
 pub(super) struct Workflow {
     pub plan: Plan,
@@ -31,10 +30,7 @@ pub(super) fn workflow(spec: &Path, folders: &Folders, settings: &Settings) -> R
     }
     let analysis = file.analyse(&context_of(settings));
     let plan = analysis.plan(&location.stem());
-    if !analysis.diagnostics.is_empty() {
-        let checked = [Checked { source: file.source, diagnostics: analysis.diagnostics }];
-        terminal::tell_styled(&diagnostics::for_people(&checked, console::colors_enabled_stderr()));
-    }
+    diagnostics::tell(&[Checked { source: file.source, diagnostics: analysis.diagnostics }], "workflow");
     Ok(plan.map(|plan| Workflow { plan, model: analysis.model }))
 }
 

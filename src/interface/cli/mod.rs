@@ -1,5 +1,6 @@
 //! The command line, one file a command.
 
+mod app;
 mod arguments;
 mod backend;
 mod check;
@@ -73,6 +74,9 @@ enum Command {
     Setup(front_ends::Setup),
     #[command(subcommand, hide = true)]
     Pi(front_ends::ForPi),
+    /// Check, generate and serve a web app, with workflows among its tasks
+    #[command(subcommand)]
+    App(app::Command),
     /// Explain a diagnostic, with a wrong and a right example
     Explain(explain::Explain),
     /// Print the JSON Schema of a workflow spec
@@ -118,6 +122,7 @@ pub fn main() -> ExitCode {
         Command::Mcp(command) => command.execute(),
         Command::Setup(command) => command.execute(),
         Command::Pi(command) => command.execute(),
+        Command::App(command) => command.execute(),
         Command::Explain(command) => command.execute(),
         Command::Schema => terminal::print_json(&spec::json_schema()).map(|_| Exit::Success),
         Command::Lsp { .. } => super::lsp::serve().map(|()| Exit::Success),

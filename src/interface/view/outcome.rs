@@ -83,7 +83,11 @@ fn failures(aggregate: &Aggregate) -> String {
     for ((code, message), agents) in causes.iter().take(MAX_CAUSES) {
         let heading = style(format!("dropped[{code}]")).red().bold().for_stderr();
         text += &format!("\n{heading} {}\n  {}\n", words::list(agents.iter().copied(), "and"), one_line(message));
-        text.extend(advice(*code).map(|advice| format!("  {} {advice}\n", style("help:").cyan().for_stderr())));
+        text.extend(
+            advice(*code)
+                .filter(|_| !message.starts_with("Pi was lost"))
+                .map(|advice| format!("  {} {advice}\n", style("help:").cyan().for_stderr())),
+        );
     }
     if let Some(more) = causes.len().checked_sub(MAX_CAUSES).filter(|&more| more > 0) {
         text += &format!("\n… and {}, in `phaseFailures` of the stored results\n", count(more, "more cause"));

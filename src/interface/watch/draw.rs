@@ -14,7 +14,7 @@ use crate::interface::view::transcript;
 
 const LOWEST_FOR_BOTH: u16 = 14;
 const KEYS: &str =
-    "q leave  s steer  x abort  enter transcript  n running  d dropped  tab phase  f follow  X abort run";
+    "q leave  s steer  x abort  X abort run  enter transcript  n running  d dropped  tab phase  f follow";
 const ZOOMED_KEYS: &str = "q back  s steer  x abort  ↑↓ scroll  g start  G end";
 
 pub(super) fn draw(frame: &mut Frame, view: &mut View) {

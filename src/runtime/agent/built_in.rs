@@ -85,7 +85,7 @@ impl BuiltIn {
                 (step.is_builder(), "builds dynamic extensions"),
             ];
             if let Some((_, what)) = needs.iter().find(|(needed, _)| *needed) {
-                bail!("phase `{id}` {what}, which takes Pi's extensions; run it with `--backend pi`");
+                bail!("phase `{id}` {what}, which takes Pi's extensions; start Ultra with `--backend pi`");
             }
         }
         Ok(())

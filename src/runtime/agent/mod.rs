@@ -11,7 +11,7 @@ pub mod pi;
 pub mod provider;
 mod retry;
 mod session;
-pub(super) mod submission;
+pub mod submission;
 
 use std::sync::Arc;
 

@@ -1,7 +1,9 @@
 //! Checks the arguments of `structured_output`. They are the result itself, never coerced or repaired.
 
+use anyhow::anyhow;
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{ValidationError, Validator};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::text::words::clip;
@@ -25,6 +27,14 @@ pub fn check(arguments: &str, validator: Option<&Validator>) -> Result<Value, St
             Err(errors.join("; "))
         }
     }
+}
+
+/// Reads the arguments of one of Ultra's own tools. An error names the field, which serde's wouldn't.
+pub fn arguments<A: DeserializeOwned>(text: &str, schema: &Value) -> anyhow::Result<A> {
+    serde_json::from_str(text).map_err(|error| {
+        let checked = check(text, jsonschema::validator_for(schema).ok().as_ref());
+        anyhow!("invalid arguments: {}", checked.err().unwrap_or(error.to_string()))
+    })
 }
 
 fn describe(error: &ValidationError) -> String {

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use bundle::{Bundle, ENTRY_POINT};
 
 use super::{Folders, files};
+use crate::plan::Flag;
 use crate::text::words::{self, ticked};
 
 const VERSION: u32 = 1;
@@ -42,6 +43,8 @@ pub struct FlagSpec {
     pub kind: FlagKind,
     #[serde(default)]
     pub description: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default: Option<Flag>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,7 +98,7 @@ impl Catalog {
             ensure!(hex::decode(&published.hash).is_ok_and(|it| it.len() == 32), "its `hash` is no hash");
             Ok(Some(Published { name: name.to_owned(), ..published }))
         };
-        read().with_context(|| format!("can't read {}", path.display()))
+        read().with_context(|| format!("can't read {}; delete it to free the name", path.display()))
     }
 
     pub fn get(&self, name: &str) -> Result<Published> {
@@ -116,13 +119,16 @@ impl Catalog {
         verify(&self.folder(published), published)
     }
 
-    /// Copies the files below `folder` once, and verifies that copy each time. Gives its entry point.
+    /// Gives the entry point of a verified copy below `folder`. One that has been changed is left, and another is made.
     pub fn snapshot(&self, published: &Published, folder: &Path) -> Result<PathBuf> {
-        let copy = folder.join(&published.hash);
+        let hash = &published.hash;
+        let mut copies =
+            (0..).map(|number| folder.join(if number == 0 { hash.clone() } else { format!("{hash}-{number}") }));
+        let copy = copies.find(|copy| !copy.exists() || verify(copy, published).is_ok()).expect("they don't end");
         if !copy.exists() {
             self.verified(published)?.write(&copy)?;
         }
-        verify(&copy, published).map(|_| copy.join(ENTRY_POINT))
+        Ok(copy.join(ENTRY_POINT))
     }
 
     /// `base` is the hash that the work started from. If another has been published since, nothing changes.

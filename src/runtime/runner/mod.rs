@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 pub use archive::Archive;
 pub use control::{Activity, Control, Draft};
 pub use reuse::Reuse;
-pub use signals::interruption;
+pub use signals::{CALLER, interruption};
 
 use self::archive::Rerun;
 use self::budget::Budget;

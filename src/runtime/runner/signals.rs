@@ -1,23 +1,38 @@
 //! What a run asks of its process: signals, and room for open files.
 
-use std::fs;
 use std::io::{self, IsTerminal};
+use std::time::Duration;
+use std::{env, fs};
 
 use futures::future::{FutureExt, select_all};
-use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getppid, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
+
+/// A front end sets this to its process id, for a run that must end with it.
+pub const CALLER: &str = "ULTRA_CALLER";
 
 /// Takes over the signals that end a process from now on, and ends when one of them comes.
 pub fn interruption() -> io::Result<impl Future<Output = String> + use<>> {
     // With a handler, a file that grows past its limit gives an error, as a full disk does.
     drop(signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?);
-    let mut causes = vec![(Signal::INT, "Ctrl-C"), (Signal::TERM, "SIGTERM"), (Signal::QUIT, "SIGQUIT")];
+    let caller = getppid().filter(|parent| env::var(CALLER).is_ok_and(|it| it == parent.to_string()));
+    let terminator = if caller.is_some() { "its caller" } else { "SIGTERM" };
+    let mut causes = vec![(Signal::INT, "Ctrl-C"), (Signal::TERM, terminator), (Signal::QUIT, "SIGQUIT")];
     causes.extend((!is_under_nohup()).then_some((Signal::HUP, "SIGHUP")));
     let listen = |(number, cause): (Signal, &'static str)| {
         let mut signals = signal(SignalKind::from_raw(number.as_raw()))?;
         Ok(async move { signals.recv().map(|_| format!("stopped by {cause}")).await }.boxed())
     };
-    Ok(select_all(causes.into_iter().map(listen).collect::<io::Result<Vec<_>>>()?).map(|(reason, ..)| reason))
+    let mut waits = causes.into_iter().map(listen).collect::<io::Result<Vec<_>>>()?;
+    waits.extend(caller.map(|caller| end_of(caller).boxed()));
+    Ok(select_all(waits).map(|(reason, ..)| reason))
+}
+
+async fn end_of(parent: Pid) -> String {
+    while getppid() == Some(parent) {
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+    "its caller has ended".to_owned()
 }
 
 /// Linux lists the ignored signals. Elsewhere, the sign is that `nohup` takes standard error off the terminal.

@@ -206,6 +206,15 @@ impl Overview {
         phase.steps.iter().take(current).flatten().map(|&id| &self.attempts[id])
     }
 
+    /// Those that have ended, with no step dropped.
+    pub fn finished_phases(&self) -> Vec<PhaseId> {
+        let is_finished = |id: &PhaseId| {
+            let PhaseOverview { has_ended, items, .. } = self.phases[id.0];
+            has_ended && items == Some(self.steps(*id).filter(|step| step.state == StepState::Done).count())
+        };
+        (0..self.phases.len()).map(PhaseId).filter(is_finished).collect()
+    }
+
     pub fn all_steps(&self) -> impl Iterator<Item = &Attempt> {
         (0..self.phases.len()).flat_map(|index| self.steps(PhaseId(index)))
     }

@@ -77,6 +77,8 @@ fn a_cancelled_call_can_be_found_and_resumed_without_paying_twice() {
     let cancelled =
         client.send(json!({"name": "run_workflow", "arguments": {"name": "spec.json"}, "cancelAt": "a 1/2 done"}));
     assert!(cancelled["failure"].is_string(), "{cancelled}");
+    let notices = cancelled["progress"].as_array().unwrap();
+    assert!(notices.iter().map(|it| it["progress"].as_f64().unwrap()).is_sorted_by(|a, b| a < b), "{cancelled}");
     wait_for("the abort", || client.json("list_runs", json!({}))[0]["executionStatus"] == "aborted");
     test.release("go");
     let id = client.json("list_runs", json!({}))[0]["runId"].clone();
@@ -92,6 +94,10 @@ fn a_run_outlasts_its_call_but_not_its_client() {
     let start = json!({"name": "spec.json", "waitSeconds": 0});
     let running = client.json("run_workflow", start.clone());
     assert_eq!(running["executionStatus"], "running");
+    let given_up = client.send(json!({"name": "resume_workflow", "arguments": {"runId": "last"}, "timeout": 300}));
+    assert_has(given_up["failure"].as_str().unwrap(), "timed out");
+    let waited = client.json("resume_workflow", json!({"runId": "last", "waitSeconds": 1}));
+    assert_eq!(waited["executionStatus"], "running");
     test.release("go");
     assert_eq!(client.json("resume_workflow", json!({"runId": running["runId"]}))["executionStatus"], "finished");
     assert_eq!(test.request_count(), 1);
@@ -99,6 +105,11 @@ fn a_run_outlasts_its_call_but_not_its_client() {
     test.script("a", [Reply::submit(json!({})).until("never")]);
     let second = client.json("run_workflow", start.clone());
     client.text("abort_run", json!({"runId": second["runId"]}), false);
+    assert_eq!(
+        client.json("resume_workflow", json!({"runId": "last", "waitSeconds": 0}))["executionStatus"],
+        "running"
+    );
+    assert_has(&client.text("resume_workflow", json!({"runId": "last", "waitSeconds": "5"}), true), "at /waitSeconds");
     client.json("run_workflow", start);
     Ran::from(client.process).status(0);
     let runs = test.ultra(&["runs", "--format", "json"]);

@@ -4,16 +4,17 @@ mod reading;
 mod running;
 mod tools;
 
+use std::collections::HashSet;
 use std::ffi::OsString;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result};
 use futures::future::join_all;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, CancelledNotificationParam, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, RequestId, ServerCapabilities, ServerConfig,
 };
-use rmcp::service::RequestContext;
+use rmcp::service::{NotificationContext, RequestContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt, transport};
 
 use super::delegate::{Delegate, Driver};
@@ -30,6 +31,8 @@ pub struct Server {
     model: Option<String>,
     /// Of the runs that have outlasted their calls, by run id.
     drivers: Mutex<Vec<(String, Driver)>>,
+    /// The calls that the client cancelled because they took too long.
+    timed_out: Mutex<HashSet<RequestId>>,
 }
 
 /// Nobody would see what the server's runs spend after its client has left, so they are aborted then.
@@ -46,11 +49,11 @@ pub async fn serve(server: Server) -> Result<()> {
 
 impl Server {
     pub fn new(delegate: Delegate, config_options: Vec<OsString>, model: Option<String>) -> Self {
-        Self { delegate, config_options, model, drivers: Mutex::default() }
+        Self { delegate, config_options, model, drivers: Mutex::default(), timed_out: Mutex::default() }
     }
 
     fn take_drivers(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<Driver> {
-        let mut drivers = self.drivers.lock().expect("nothing panics with the lock");
+        let mut drivers = lock(&self.drivers);
         drivers.retain_mut(|(_, driver)| !driver.has_ended());
         drivers.extract_if(.., |(id, _)| is_wanted(id)).map(|(_, driver)| driver).collect()
     }
@@ -61,6 +64,12 @@ impl ServerHandler for Server {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("ultra", env!("CARGO_PKG_VERSION")))
             .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn on_cancelled(&self, notice: CancelledNotificationParam, _: NotificationContext<RoleServer>) {
+        let reason = notice.reason.unwrap_or_default().to_lowercase();
+        let has_timed_out = ["timed out", "timeout"].iter().any(|mark| reason.contains(mark));
+        lock(&self.timed_out).extend(notice.request_id.filter(|_| has_timed_out));
     }
 
     async fn list_tools(
@@ -97,4 +106,8 @@ impl ServerHandler for Server {
         };
         Ok(result.into())
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("nothing panics with the lock")
 }

@@ -38,9 +38,11 @@ impl Server {
     }
 
     pub(super) async fn read(&self, Read { run_id, select, agent, offset }: Read) -> Result<Vec<String>> {
-        let mut command = ultra("show", "")?;
+        ensure!(select.is_none() || agent.is_none(), "give `select` or `agent`, not both");
+        let (run_id, mut command) = (self.delegate.find(&run_id)?.id, ultra("show", "")?);
         command.arg("--format=jsonl").args(select.iter().map(|it| format!("--select={it}")));
         let (all, notes) = output(command.args(["--", &run_id]).args(agent)).await?;
+        ensure!(offset.is_none_or(|it| it < all.len().max(1)), "the offset is past the end, which is at {}", all.len());
         let start = all.floor_char_boundary(offset.unwrap_or(0));
         let text = page(&all[start..]);
         let end = start + text.len();

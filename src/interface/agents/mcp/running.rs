@@ -9,12 +9,12 @@ use rmcp::model::ProgressNotificationParam;
 use rmcp::service::RequestContext;
 use serde_json::json;
 
-use super::Server;
 use super::tools::{Abort, RESUME, Waiting};
+use super::{Server, lock};
 use crate::interface::agents::delegate::{Driver, Followed};
 use crate::interface::agents::requests::{Resume, Run};
 use crate::interface::watch;
-use crate::runtime::store::{Journal, Order, RunFolder};
+use crate::runtime::store::{Journal, Order};
 
 /// Many clients cancel a call after a minute.
 const USUAL_WAIT: u32 = 50;
@@ -35,12 +35,16 @@ impl Server {
     }
 
     pub(super) async fn abort(&self, Abort { run_id }: Abort) -> Result<String> {
-        let journal = Journal::open(RunFolder::find(&self.delegate.folders, &run_id)?)?;
-        let done = format!("Run {} is aborted. `{RESUME}` continues it.", journal.folder.id);
-        tokio::task::spawn_blocking(move || journal.send(&Order::AbortRun)).await?.map(|()| done)
+        let folder = self.delegate.find(&run_id)?;
+        let journal = Journal::open(folder.clone())?;
+        tokio::task::spawn_blocking(move || journal.send(&Order::AbortRun)).await??;
+        while folder.is_driven() {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        Ok(format!("Run {} is aborted. `{RESUME}` continues it.", folder.id))
     }
 
-    /// A cancelled call aborts its run, if this server drives it.
+    /// A call that is cancelled aborts its run, if this server drives it. One that the client only gave up on doesn't.
     async fn follow(
         &self,
         start: impl Future<Output = Result<Followed>>,
@@ -51,7 +55,7 @@ impl Server {
         let Some(started) = context.ct.run_until_cancelled(start).await else { bail!("the call was cancelled") };
         let mut run = started?;
         let id = run.journal.folder.id.clone();
-        self.drivers.lock().expect("nothing panics with the lock").extend(run.driver.take().map(|it| (id.clone(), it)));
+        lock(&self.drivers).extend(run.driver.take().map(|it| (id.clone(), it)));
         let (mut told, mut told_at, mut notices) = (None, Instant::now(), 0);
         loop {
             let ended = run.overview.all_steps().filter(|step| step.ended.is_some()).count();
@@ -68,7 +72,10 @@ impl Server {
                 return Ok(run.answer(&run.aggregate()?));
             }
             if context.ct.is_cancelled() {
-                join_all(self.take_drivers(|it| it == id).into_iter().map(Driver::abort)).await;
+                // The notice with the reason is handled just after the token is cancelled.
+                run.advance().await?;
+                let has_timed_out = lock(&self.timed_out).remove(&context.id);
+                join_all(self.take_drivers(|it| it == id && !has_timed_out).into_iter().map(Driver::abort)).await;
                 bail!("the call was cancelled");
             }
             if Instant::now() >= deadline {

@@ -5,8 +5,7 @@ use anyhow::{Result, bail};
 use super::Request;
 use crate::interface::agents::requests::{Resume, Run, Workflow};
 
-const USAGE: &str = "use `/ultra run NAME TOKENS…`, `/ultra resume [RUN] [--retry-dropped]`, `/ultra watch [RUN]` or \
-                     `/ultra abort`";
+const USAGE: &str = "use `/ultra run NAME TOKENS…` or `/ultra resume [RUN] [--retry-dropped]`";
 
 pub(super) fn parse(text: &str, params_of: impl Fn(&str) -> Option<Vec<String>>) -> Result<Request> {
     let (verb, rest) = first_token(text);

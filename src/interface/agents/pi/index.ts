@@ -9,6 +9,7 @@ import { ask, runOptions, type Started, settingsOptions, start } from "./program
 import { type Details, OVERLAY_KEY, plain, renderRun } from "./render.ts";
 
 const TOOL = "run_workflow";
+const USAGE = "run NAME TOKENS… | resume [RUN] [--retry-dropped] | watch [RUN] | abort";
 
 interface Description extends Pick<ToolDefinition, "description" | "parameters"> {
   workflows: string[];
@@ -39,6 +40,8 @@ export default async function ultra(pi: ExtensionAPI): Promise<void> {
 function register(pi: ExtensionAPI, { description, parameters, workflows, isStale }: Description): void {
   const calls = new Set<Started>();
   let lastRun = "last";
+  // Pi throws if a context is used after its session.
+  let hasEnded = false;
   let sections: Promise<Record<string, string>> | undefined;
 
   async function call(
@@ -50,13 +53,20 @@ function register(pi: ExtensionAPI, { description, parameters, workflows, isStal
     let last: Line = {};
     const started = start<Line>(["call", ...runOptions(ctx)], ctx.cwd, (line) => {
       if (line.details && !last.details) lastRun = line.details.runId;
-      if (line.details && !line.texts) show(line.details);
+      if (line.details && !line.texts && !hasEnded) show(line.details);
       last = line;
     });
     calls.add(started);
     signal?.addEventListener("abort", started.stop);
     started.send(request);
-    await started.ended.finally(() => calls.delete(started));
+    try {
+      await started.ended;
+    } catch (error) {
+      const hint = last.details ? `; run ${last.details.runId} can be resumed` : "";
+      throw new Error(`${(error as Error).message}${hint}`);
+    } finally {
+      calls.delete(started);
+    }
     const { texts = [], details, isError, usage } = last;
     return { content: texts.map((text) => ({ type: "text", text })), details, isError, usage };
   }
@@ -66,6 +76,7 @@ function register(pi: ExtensionAPI, { description, parameters, workflows, isStal
     const show = (details: Details): void => ctx.ui.setWidget(widget, (_, theme) => renderRun(details, false, theme));
     const result = await call({ command: text }, ctx, show).finally(() => ctx.ui.setWidget(widget, undefined));
     if (result.isError) throw new Error(textOf(result));
+    if (!ctx.hasUI) console.log(result.details?.report);
     if (result.usage) pi.appendUsage({ kind: "ultra", provider: "ultra", model: "workflow", usage: result.usage });
     pi.sendMessage({ customType: "ultra", content: result.content, display: true, details: result.details });
   }
@@ -73,7 +84,11 @@ function register(pi: ExtensionAPI, { description, parameters, workflows, isStal
   const abortAll = (): void => {
     for (const started of calls) started.stop();
   };
-  const report = (ctx: ExtensionContext) => (error: Error) => ctx.ui.notify(plain(error.message), "error");
+  const report = (ctx: ExtensionContext) => (error: Error) => {
+    if (hasEnded) return;
+    if (ctx.hasUI) return ctx.ui.notify(plain(error.message).replace(/^error: /, ""), "error");
+    console.error(plain(error.message));
+  };
   const sectionsOf = (ctx: ExtensionContext): Promise<Record<string, string>> => {
     sections ??= ask<Record<string, string>>(["sections", ...settingsOptions(ctx)], ctx.cwd).catch((error: Error) => {
       sections = undefined;
@@ -105,7 +120,7 @@ function register(pi: ExtensionAPI, { description, parameters, workflows, isStal
   });
 
   pi.registerCommand("ultra", {
-    description: "run NAME TOKENS… | resume [RUN] [--retry-dropped] | watch [RUN] | abort",
+    description: USAGE,
     getArgumentCompletions: (typed) =>
       [...workflows.map((name) => `run ${name}`), "resume", "watch", "abort"]
         .filter((value) => value.startsWith(typed) && value !== typed)
@@ -113,7 +128,11 @@ function register(pi: ExtensionAPI, { description, parameters, workflows, isStal
     async handler(text, ctx) {
       const [verb, runId] = text.trim().split(/\s+/);
       if (verb === "abort") return calls.size > 0 ? abortAll() : ctx.ui.notify("No workflow is running here.");
-      await (verb === "watch" ? showOverlay(runId ?? lastRun, ctx) : command(text, ctx)).catch(report(ctx));
+      if (verb === "watch") return showOverlay(runId ?? lastRun, ctx).catch(report(ctx));
+      if (verb !== "run" && verb !== "resume") return ctx.ui.notify(`/ultra ${USAGE}`);
+      const done = command(text, ctx).catch(report(ctx));
+      // A terminal holds back all that is typed until this returns, `/ultra abort` too.
+      if (ctx.mode !== "tui") await done;
     },
   });
   pi.registerMessageRenderer<Details>(
@@ -128,14 +147,17 @@ function register(pi: ExtensionAPI, { description, parameters, workflows, isStal
   pi.on("resources_discover", () => ({ skillPaths: [join(import.meta.dirname, "ultra-authoring")] }));
   pi.on("session_start", (_, ctx) => {
     if (isStale) ctx.ui.notify("Ultra has changed. Run `ultra setup pi`, then `/reload`.", "warning");
-    sections = undefined;
+    [sections, hasEnded] = [undefined, false];
     // They take a Pi process to find out, so they are ready before the first prompt is typed.
     if (pi.getActiveTools().includes(TOOL)) void sectionsOf(ctx);
   });
   pi.on("before_agent_start", async ({ systemPromptOptions }, ctx) => {
     if (pi.getActiveTools().includes(TOOL)) Object.assign(systemPromptOptions.sections, await sectionsOf(ctx));
   });
-  pi.on("session_shutdown", abortAll);
+  pi.on("session_shutdown", () => {
+    hasEnded = true;
+    abortAll();
+  });
 }
 
 function textOf({ content }: Result): string {

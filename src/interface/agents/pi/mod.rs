@@ -18,7 +18,6 @@ use crate::engine::{Aggregate, Spending, Usage};
 use crate::interface::view::{report, terminal};
 use crate::interface::watch;
 use crate::runtime::runner::Archive;
-use crate::runtime::store::RunFolder;
 use crate::runtime::{Folders, workflows};
 
 /// Pi keeps details in its session's file. The overlay and `fullOutputPath` have what is larger.
@@ -77,7 +76,7 @@ pub async fn call(delegate: &Delegate, params_of: impl Fn(&str) -> Option<Vec<St
         match &request {
             Request::Run(run) => delegate.run(run).await,
             Request::Resume(resume) => {
-                let archive = Archive::open(RunFolder::find(&delegate.folders, &resume.run_id)?)?;
+                let archive = Archive::open(delegate.find(&resume.run_id)?)?;
                 spent_before = Spending::total(&archive.overview.spending());
                 delegate.resume(resume).await
             }
@@ -106,10 +105,14 @@ pub async fn call(delegate: &Delegate, params_of: impl Fn(&str) -> Option<Vec<St
 }
 
 fn request_of(Parameters { run, resume, retry_dropped }: Parameters) -> Result<Request> {
-    match resume.filter(|id| !id.is_empty()) {
+    match resume {
         None => Ok(Request::Run(run)),
-        Some(_) if run.workflow.for_command().is_ok() => {
-            bail!("a resumed run keeps its spec; to change that, give `reuse` in place of `resume`")
+        Some(_)
+            if run.workflow.for_command().is_ok()
+                || run.reuse.is_some()
+                || run.args.is_some_and(|it| !it.is_empty()) =>
+        {
+            bail!("a resumed run keeps its spec and its arguments; to change them, give `reuse` in place of `resume`")
         }
         Some(run_id) => Ok(Request::Resume(Resume { run_id, retry_dropped })),
     }

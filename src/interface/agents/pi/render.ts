@@ -4,6 +4,7 @@ import { getMarkdownTheme, type Theme } from "@earendil-works/pi-coding-agent";
 import { type Component, Container, Markdown, Spacer, Text, truncateToWidth } from "@earendil-works/pi-tui";
 
 export const OVERLAY_KEY = "alt+u";
+const FOLDED = { lines: 100, characters: 20_000 };
 
 export interface Details {
   runId: string;
@@ -33,11 +34,24 @@ export function renderRun(
   });
   if (report !== undefined) {
     whole.addChild(new Spacer(1));
-    whole.addChild(new Markdown(report, 0, 0, getMarkdownTheme()));
+    whole.addChild(renderReport(report, isExpanded, theme));
   }
   if (isExpanded && aggregate) {
     const { phaseResults, phaseFailures } = aggregate;
     whole.addChild(new Text(theme.fg("dim", plain(JSON.stringify({ phaseResults, phaseFailures }, null, 2))), 0, 1));
   }
   return whole;
+}
+
+function renderReport(report: string, isExpanded: boolean, theme: Theme): Component {
+  const shown = isExpanded ? report : report.slice(0, FOLDED.characters);
+  const markdown = new Markdown(shown, 0, 0, getMarkdownTheme());
+  return {
+    render(width: number): readonly string[] {
+      const lines = markdown.render(width);
+      if (isExpanded || (shown === report && lines.length <= FOLDED.lines)) return lines;
+      return [...lines.slice(0, FOLDED.lines), truncateToWidth(theme.fg("dim", "… ctrl+o shows the rest"), width)];
+    },
+    invalidate: (): void => markdown.invalidate(),
+  };
 }

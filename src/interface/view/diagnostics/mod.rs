@@ -10,13 +10,15 @@ pub use sarif::sarif;
 
 use super::terminal;
 use crate::text::words::count;
-use crate::text::{Diagnostic, Source, Span};
+use crate::text::{Checked, Diagnostic, Source, Span};
 
 const MAX_FOR_PROGRAMS: usize = 1000;
 
-pub struct Checked {
-    pub source: Source,
-    pub diagnostics: Vec<Diagnostic>,
+/// To standard error, if there are any.
+pub fn tell(files: &[Checked], noun: &str) {
+    if files.iter().any(|file| !file.diagnostics.is_empty()) {
+        terminal::tell_styled(&for_people(files, noun, console::colors_enabled_stderr()));
+    }
 }
 
 /// At most `limit` diagnostics, in the order of the text. Warnings give way to errors.

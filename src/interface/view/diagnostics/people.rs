@@ -18,7 +18,7 @@ const MAX_SHOWN: usize = 100;
 const WINDOW: usize = 110;
 const BEFORE_MARK: usize = 40;
 
-pub fn for_people(files: &[Checked], coloured: bool) -> String {
+pub fn for_people(files: &[Checked], noun: &str, coloured: bool) -> String {
     let mut out = if coloured { Buffer::ansi() } else { Buffer::no_color() };
     for file in files.iter().filter(|file| !file.diagnostics.is_empty()) {
         let excerpts =
@@ -28,14 +28,14 @@ pub fn for_people(files: &[Checked], coloured: bool) -> String {
                 .expect("labels lie inside their excerpts");
         }
     }
-    String::from_utf8_lossy(out.as_slice()).into_owned() + &totals(files)
+    String::from_utf8_lossy(out.as_slice()).into_owned() + &totals(files, noun)
 }
 
-fn totals(files: &[Checked]) -> String {
+fn totals(files: &[Checked], noun: &str) -> String {
     let all = || files.iter().flat_map(|file| &file.diagnostics);
     let checked = match files {
         [only] => one_line(&only.source.name),
-        _ => count(files.len(), "workflow"),
+        _ => count(files.len(), noun),
     };
     let Some(first) = all().next() else { return format!("No problems in {checked}.\n") };
     let errors = all().filter(|it| it.is_error()).count();

@@ -30,7 +30,9 @@ pub fn page(aggregate: &Aggregate) -> String {
         );
         lines.push("\n---\n".to_owned());
     }
-    lines.push(markdown(aggregate.report.as_ref().unwrap_or(&aggregate.result)));
+    let report = aggregate.report.as_ref().unwrap_or(&aggregate.result);
+    let is_lost = report.as_array().is_some_and(|all| !all.is_empty() && all.iter().all(|it| *it == Value::Null));
+    lines.push(if is_lost { "There are no results.\n".to_owned() } else { markdown(report) });
     lines.join("\n")
 }
 

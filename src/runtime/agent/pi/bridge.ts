@@ -1,7 +1,13 @@
 // Loaded by each Pi child. It stops Pi after every reply and every tool's result, and asks Ultra what to do.
 // It decides nothing. The other side of each question is in protocol.rs.
 
-import { type AssistantMessage, isContextOverflow, type ToolResultMessage } from "@earendil-works/pi-ai";
+import {
+  type Api,
+  type AssistantMessage,
+  isContextOverflow,
+  type Model,
+  type ToolResultMessage,
+} from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
 
 type Declaration = Pick<ToolDefinition, "name" | "description" | "parameters"> & { strict: boolean };
@@ -60,6 +66,20 @@ function describe(message: AssistantMessage, { argumentsByIndex, ...seen }: Exch
   };
 }
 
+/** For Ultra to hide. A login is renewed, or a key's command run, only for the model in use. */
+async function keysOf({ model, modelRegistry: registry }: ExtensionContext): Promise<string[]> {
+  const samples = [...new Map(registry.getAvailable().map((it) => [it.provider, it])).values()];
+  const isAtHand = (it: Model<Api>): boolean =>
+    !registry.isUsingOAuth(it) && registry.getProviderAuthStatus(it.provider).source !== "models_json_command";
+  const models = [...samples.filter(isAtHand), ...(model ? [model] : [])];
+  const found = await Promise.all(models.map((it) => registry.getApiKeyAndHeaders(it)));
+  return found.flatMap((auth) => {
+    if (!auth.ok) return [];
+    const headers = Object.entries(auth.headers ?? {}).filter(([name]) => /key|auth|token|secret/i.test(name));
+    return [auth.apiKey, ...headers.map(([, value]) => value?.replace(/^Bearer /, ""))].flatMap((key) => key ?? []);
+  });
+}
+
 export default function bridge(pi: ExtensionAPI): void {
   let setup: Setup | undefined;
   let exchange: Exchange = { argumentsByIndex: [], refusal: "" };
@@ -111,7 +131,8 @@ export default function bridge(pi: ExtensionAPI): void {
       const tools = pi.getAllTools().map(({ name, description, parameters, sourceInfo }) => {
         return { name, description, parameters, owner: sourceInfo.path, isActive: active.includes(name) };
       });
-      setup = await ask<Setup>(ctx, { ready: { model: ctx.model && `${ctx.model.provider}/${ctx.model.id}`, tools } });
+      const model = ctx.model && `${ctx.model.provider}/${ctx.model.id}`;
+      setup = await ask<Setup>(ctx, { ready: { model, tools, keys: await keysOf(ctx) } });
       setup.declare.forEach(declare);
       pi.setActiveTools(setup.activate);
     },
@@ -120,9 +141,14 @@ export default function bridge(pi: ExtensionAPI): void {
   pi.registerCommand(RESEND, {
     handler: async () => pi.sendMessage({ customType: RESEND, content: "", display: false }, { triggerTurn: true }),
   });
-  pi.on("context", ({ messages }) => ({
-    messages: messages.filter((message) => message.role !== "custom" || message.customType !== RESEND),
-  }));
+  pi.on("context", ({ messages }, ctx) => {
+    const sent = messages.filter((message) => message.role !== "custom" || message.customType !== RESEND);
+    // Another extension may have replaced the whole system prompt.
+    const content = setup?.instructions ?? "";
+    return {
+      messages: ctx.getSystemPrompt().includes(content) ? sent : [{ role: "user", content, timestamp: 0 }, ...sent],
+    };
+  });
 
   pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
     options.sections.workflow = setup?.instructions ?? "";

@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, from_str, json};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
 use super::Pi;
 use super::flags::Flags;
@@ -15,6 +16,7 @@ use super::installation::Installation;
 use super::protocol::Declaration;
 use crate::plan::tools::{BUILDER, OUTPUT};
 use crate::runtime::agent::model::Call;
+use crate::runtime::agent::submission;
 use crate::runtime::catalog::{Bundle, ENTRY_POINT, Published};
 use crate::runtime::tools::{ToolOutput, parameters};
 
@@ -102,10 +104,10 @@ impl<'a> Builder<'a> {
     pub async fn call(&mut self, Call { tool, arguments }: &Call) -> ToolOutput {
         let done = async {
             match tool.as_str() {
-                SEARCH => Ok(self.search(from_str(arguments)?)),
-                CREATE => self.create(from_str(arguments)?),
-                COPY => self.copy(from_str(arguments)?),
-                _ => self.validate(from_str(arguments)?).await,
+                SEARCH => Ok(self.search(read(arguments)?)),
+                CREATE => self.create(read(arguments)?),
+                COPY => self.copy(read(arguments)?),
+                _ => self.validate(read(arguments)?).await,
             }
         };
         done.await.map_or_else(|error| ToolOutput::error(format!("{error:#}")), |found| found.to_string().into())
@@ -173,13 +175,12 @@ impl<'a> Builder<'a> {
         let owned = loaded.tools.iter().filter(|tool| added[0] == *tool.owner);
         let tools: Vec<String> = owned.clone().map(|tool| tool.name.clone()).collect();
         let thrown = loaded.extension_errors.into_iter().filter(|it| it.starts_with(&*trial.to_string_lossy()));
-        let reserved = tools.iter().filter(|tool| Self::has(tool) || *tool == OUTPUT);
-        let diagnostics: Vec<String> =
-            thrown.map(in_copy).chain(reserved.map(|tool| format!("the tool name `{tool}` is Ultra's"))).collect();
+        let own = loaded.extensions.into_iter().find(|it| it.path == added[0]).context("Pi didn't load it")?;
+        let misnamed = own.tools.iter().filter_map(|tool| fault_in_name(tool, &self.pi.installation));
+        let diagnostics: Vec<String> = thrown.map(in_copy).chain(misnamed).collect();
         ensure!(diagnostics.is_empty(), "Pi loads it with errors:\n{}", diagnostics.join("\n"));
 
-        let flags = loaded.extensions.into_iter().filter(|it| it.path == added[0]).flat_map(|it| it.flags).collect();
-        let published = Published::new(&name, &bundle, &copy.description, tools, flags);
+        let published = Published::new(&name, &bundle, &copy.description, tools, own.flags);
         let is_published = publish.unwrap_or(true);
         if is_published {
             self.pi.catalog.publish(&published, &bundle, copy.base.as_deref()).with_context(|| {
@@ -192,4 +193,18 @@ impl<'a> Builder<'a> {
         Ok(json!({"name": name, "published": is_published, "hash": published.hash, "tools": published.tools,
                   "inactiveWithoutFlags": inactive, "flags": published.flags}))
     }
+}
+
+fn read<A: DeserializeOwned + JsonSchema>(arguments: &str) -> Result<A> {
+    submission::arguments(arguments, &parameters::<A>())
+}
+
+/// Pi lets an extension replace one of its own tools, and providers refuse a request with an odd name in it.
+fn fault_in_name(tool: &str, pi: &Installation) -> Option<String> {
+    let is_plain =
+        (1..=64).contains(&tool.len()) && tool.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it));
+    let is_taken =
+        Builder::has(tool) || [OUTPUT, "run_workflow"].contains(&tool) || pi.tools.iter().any(|it| it.name == tool);
+    let fault = if is_taken { "is taken" } else { "must be up to 64 letters, digits, `_` and `-`" };
+    (is_taken || !is_plain).then(|| format!("the tool name `{tool}` {fault}"))
 }

@@ -10,6 +10,7 @@ use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
 use super::protocol::{Question, Ready};
+use crate::runtime::keys;
 use crate::runtime::runner::Draft;
 use crate::runtime::tools::Companion;
 
@@ -58,7 +59,10 @@ impl Child {
         let lines = BufReader::new(output).split(b'\n');
         let mut child = Self { process, lines, input, open_question: None, extension_errors: Vec::new() };
         match child.inquire("/ultra-bridge").await? {
-            Question::Ready(ready) => Ok((child, ready)),
+            Question::Ready(ready) => {
+                ready.keys.iter().for_each(|key| keys::guard_key(key));
+                Ok((child, ready))
+            }
             _ => bail!("an extension made a request of its own while Pi started"),
         }
     }

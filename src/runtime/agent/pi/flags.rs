@@ -30,13 +30,18 @@ pub(super) fn effective(inherited: &Flags, own: &Flags, loaded: &[Extension]) ->
         match (kind, value) {
             (FlagKind::Boolean, Flag::Text(_)) => bail!("the flag `{name}` takes `true` or `false`, not a string"),
             (FlagKind::String, Flag::Switch(_)) => bail!("the flag `{name}` takes a string, not a boolean"),
+            (_, Flag::Switch(false))
+                if registered().any(|it| it.name == *name && it.default == Some(Flag::Switch(true))) =>
+            {
+                bail!("the flag `{name}` is on by default, and Pi has no way to turn it off")
+            }
             _ => flags.insert(name.clone(), value.clone()),
         };
     }
     Ok(flags)
 }
 
-pub fn describe(FlagSpec { name, kind, description }: &FlagSpec) -> String {
+pub fn describe(FlagSpec { name, kind, description, .. }: &FlagSpec) -> String {
     let kind = if *kind == FlagKind::Boolean { "boolean" } else { "string" };
     format!("`{name}` ({kind}){}{description}", if description.is_empty() { "" } else { ": " })
 }

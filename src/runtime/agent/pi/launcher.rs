@@ -56,7 +56,14 @@ impl Launcher {
         let (pi, node) = tokio::join!(version_of(Path::new(&self.program)), version_of(Path::new("node")));
         let needs_node = "Pi needs Node 22.19 or later, from nodejs.org or conda-forge";
         match (pi, node) {
-            (Ok(Some(version)), _) => check_version(&version).err().unwrap_or(failure.context("Pi didn't start")),
+            (Ok(Some(version)), _) => check_version(&version).err().unwrap_or_else(|| {
+                let is_silent = failure.to_string().ends_with("exit status: 0");
+                failure.context(if is_silent {
+                    "Pi didn't start, perhaps since an extension opens a dialog at once"
+                } else {
+                    "Pi didn't start"
+                })
+            }),
             (Err(_), _) => anyhow!(
                 "`--backend pi` needs Pi 1.10 or later, and `{}` can't be run; install it with {HOW_TO_INSTALL}, or \
                  name it in ULTRA_PI. {needs_node}",

@@ -65,13 +65,14 @@ struct Outfit {
     is_strict: AtomicBool,
     /// Those of the MCP servers in Ultra's own settings.
     remote_tools: Vec<Arc<Tool>>,
-    /// The versions of its dynamic extensions that its first step got. All its steps get the same.
+    /// The versions of its dynamic extensions that its first step got. The rest of this sitting gets the same.
     pinned: Mutex<Option<Vec<Published>>>,
 }
 
 impl Pi {
     pub async fn new(
         installation: Installation,
+        finished: &[PhaseId],
         job: &Job,
         options: &RunOptions,
         servers: &[Server],
@@ -107,7 +108,7 @@ impl Pi {
             inherited_flags: options.pi_flags.clone(),
             idle: settings.idle,
         };
-        pi.preflight().await.map(|()| pi)
+        pi.preflight(finished).await.map(|()| pi)
     }
 
     /// Pi loads what its command names first, so the configured extensions are named ahead of the dynamic ones.

@@ -5,16 +5,17 @@ use anyhow::{Context, Result, bail, ensure};
 use super::builder::Builder;
 use super::child::Child;
 use super::{Outfit, Pi, flags};
-use crate::plan::Route;
 use crate::plan::tools::OUTPUT;
+use crate::plan::{PhaseId, Route};
 use crate::runtime::agent::provider::LOCAL;
 use crate::runtime::catalog;
 use crate::text::words::{self, ticked};
 
 impl Pi {
-    pub(super) async fn preflight(&self) -> Result<()> {
+    /// A phase that earlier sittings have finished needs nothing any more.
+    pub(super) async fn preflight(&self, finished: &[PhaseId]) -> Result<()> {
         let mut follows_builder = false;
-        for outfit in &self.phases {
+        for (_, outfit) in self.phases.iter().enumerate().filter(|(index, _)| !finished.contains(&PhaseId(*index))) {
             let check = async {
                 self.check_model(outfit)?;
                 let names = &outfit.phase.step.dynamic_extensions;
@@ -46,6 +47,9 @@ impl Pi {
         for name in &step.dynamic_extensions {
             let published = self.catalog.get(name)?;
             self.catalog.verified(&published)?;
+            if let Some(tool) = published.tools.iter().find(|tool| loaded.iter().any(|it| it.tools.contains(tool))) {
+                bail!("the dynamic extension `{name}` has the tool `{tool}`, and so has one that loads before it");
+            }
             let path = self.catalog.folder(&published).join(catalog::ENTRY_POINT);
             loaded.push(super::Extension { path: path.clone(), tools: published.tools, flags: published.flags });
             dynamic.push(path);

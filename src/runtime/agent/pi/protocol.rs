@@ -29,6 +29,7 @@ pub(super) enum Question {
 pub(super) struct Ready {
     pub model: Option<String>,
     pub tools: Vec<PiTool>,
+    pub keys: Vec<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -57,6 +57,8 @@ fn a_step_inherits_flags_and_overrides_them() {
         shouting("off", json!({"loud": false})),
         shouting("unknown", json!({"lowd": true})),
         shouting("mistyped", json!({"loud": "yes"})),
+        shouting("wordless", json!({"word": true})),
+        shouting("stuck", json!({"lit": false})),
     ];
     let test = with_flagged_extension(Test::phases(phases).on_pi());
     ["inherits", "overrides"].iter().for_each(|agent| test.script(agent, [Reply::call("shout", json!({})), done()]));
@@ -67,6 +69,8 @@ fn a_step_inherits_flags_and_overrides_them() {
         ("off", "shouter.ts; the step's `flags` can set `loud` (boolean): Turns shout on"),
         ("unknown", "did you mean `loud`?"),
         ("mistyped", "takes `true` or `false`"),
+        ("wordless", "takes a string"),
+        ("stuck", "no way to turn it off"),
     ];
     for (phase, cause) in causes {
         let failure = &ran.json()["phaseFailures"][phase][0];
@@ -138,4 +142,27 @@ fn no_child_outlives_a_killed_run_and_a_killed_child_drops_its_step() {
     run.kill().and_then(|()| run.wait()).unwrap();
     test.read("pids").split(' ').for_each(wait_for_end);
     test.resume(&[]).status(3).at("/phaseFailures/a/0/code", json!("transport"));
+}
+
+#[test]
+#[ignore = "needs Pi; tests/peers/run runs it"]
+fn the_key_of_a_custom_provider_reaches_neither_a_tool_nor_the_stored_run() {
+    let test = with_mock_provider(Test::phases([single("a", "Hi").step("tools", json!(["bash"]))]));
+    let models = test.read(&format!("{PI}/models.json")).replace("\"none\"", "\"$OWN\"");
+    let test = test.file(&format!("{PI}/models.json"), models).env("OWN", "secret-one");
+    let echo = Reply::error(401, json!({"message": "secret-one is wrong"}));
+    let test = test.agent("a", [Reply::call("bash", json!({"command": "env"})), echo]);
+    let ran = test.ultra(&["run", "spec.json", "--backend", "pi", "--format", "json"]).status(3);
+    assert_has(&test.requests("a#0")[1].head, "bearer secret-one");
+    assert!(!test.messages("a#0", "tool")[0].contains("OWN=") && !(ran.stdout + &ran.stderr).contains("secret-"));
+}
+
+#[test]
+#[ignore = "needs Pi; tests/peers/run runs it"]
+fn ultras_rules_outlast_an_extension_that_replaces_the_system_prompt() {
+    let body = "pi.on('before_agent_start', () => ({systemPrompt: 'Be a pirate.'}));";
+    let test = Test::phases([fanout("a", json!([0]), "{item}").step("tools", json!(["read"]))]).on_pi();
+    let test = test.file(&format!("{PI}/extensions/pirate.ts"), extension(body));
+    test.run().status(0);
+    assert_has(&test.messages("a#0", "user")[0], "change nothing");
 }

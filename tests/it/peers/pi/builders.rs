@@ -122,14 +122,50 @@ fn configured_extensions_load_first_and_then_dynamic_ones_in_their_order() {
 
 #[test]
 #[ignore = "needs Pi; tests/peers/run runs it"]
-fn a_failed_builder_blocks_every_later_phase() {
+fn a_failed_builder_lets_its_siblings_finish_and_blocks_every_later_phase() {
+    let builders = builder(fanout("a", json!([0, 1]), "{item}")).with("writeIsolation", json!("Working copies"));
+    let test = Test::phases([builders, single("b", "Hi"), single("c", "Hi").with("when", json!("{a.failures}"))]);
+    let test = test.on_pi().agent("a#0", [Reply::status(400)]);
+    let ran = test.run().status(3).at("/phaseResults", json!({"a": [null, {}], "b": [], "c": []}));
+    for (phase, attempts) in [("a", 1), ("b", 0), ("c", 0)] {
+        let failure = &ran.json()["phaseFailures"][phase][0];
+        assert_eq!(
+            (&failure["code"], &failure["attempts"]),
+            (&json!("dynamic_extension_builder_failure"), &json!(attempts))
+        );
+    }
+    assert_eq!(test.request_count(), 2);
+}
+
+#[test]
+#[ignore = "needs Pi; tests/peers/run runs it"]
+fn each_child_gets_an_exact_copy_and_a_name_that_leaves_the_catalog_stops_only_what_still_needs_it() {
+    let body = "pi.registerFlag('n', {type: 'string'}); tool('spoil', () => {
+        appendFileSync(import.meta.filename, 'throw 1'); return pi.getFlag('n') });";
+    let user = |phase: Value| {
+        phase.step("dynamicExtensions", json!(["x"])).step("tools", json!(["spoil"])).step("flags", json!({"n": "7"}))
+    };
+    let many = fanout("b", json!([0, 1]), "{item}").with("concurrency", json!(1)).with("writeIsolation", json!("None"));
+    let phases = [builder(single("a", "Build")), user(many), single("c", "{b.results}")];
     let test =
-        Test::phases([builder(single("a", "Build")), single("b", "Hi")]).on_pi().agent("a", [Reply::status(400)]);
-    let code = || json!("dynamic_extension_builder_failure");
-    test.run()
-        .status(3)
-        .at("/phaseFailures/a/0/code", code())
-        .at("/phaseFailures/b/0/code", code())
-        .at("/phases/1/ran", json!(0));
-    assert_eq!(test.request_count(), 1);
+        Test::phases(phases).on_pi().file(&format!("{PI}/extensions/own.ts"), extension("tool('own', () => 1);"));
+    let taken = extension("tool('bash', () => 1); tool('a b', () => 1);");
+    test.script("a", [create("x", &taken), validate("x"), create("x", &extension(body)), validate("x"), done()]);
+    let test = test.agent("b", [Reply::call("spoil", json!({})), done()]).agent("c", [Reply::status(400), done()]);
+    test.run().status(3).at("/phaseResults/b", json!([{}, {}]));
+    ["`bash` is taken", "`a b` must be"].iter().for_each(|part| assert_has(&test.messages("a#0", "tool")[1], part));
+    assert!(offered_tools(&test, "a#0").contains(&"own".to_owned()));
+    assert_eq!(test.messages("b#1", "tool"), ["7"]);
+
+    let hash = test.ultra(&["extensions", "--format", "json"]).json()[0]["hash"].clone();
+    fs::remove_file(test.path("../ultra/extensions/x.json")).unwrap();
+    test.resume(&["--retry-dropped"]).status(0);
+    for name in [json!("x"), hash] {
+        fs::write(
+            test.path("spec.json"),
+            json!({"phases": [single("d", "Hi").step("dynamicExtensions", json!([name]))]}).to_string(),
+        )
+        .unwrap();
+        test.run().refused("the catalog has no dynamic extension");
+    }
 }

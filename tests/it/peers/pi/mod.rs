@@ -34,6 +34,7 @@ fn extension(body: &str) -> String {
 fn with_flagged_extension(test: Test) -> Test {
     let body = "pi.registerFlag('loud', {type: 'boolean', description: 'Turns shout on'});
         pi.registerFlag('word', {type: 'string'});
+        pi.registerFlag('lit', {type: 'boolean', default: true});
         tool('shout', () => pi.getFlag('word'), {defaultActive: false});
         pi.on('session_start', () => { if (pi.getFlag('loud')) pi.setActiveTools([...pi.getActiveTools(), 'shout']); });";
     test.file(&format!("{PI}/extensions/shouter.ts"), extension(body))

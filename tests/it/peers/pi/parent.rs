@@ -64,13 +64,18 @@ fn the_model_gets_the_schema_the_sections_and_diagnostics_that_it_can_act_on() {
     let test = test.file(".pi/settings.json", json!({"ultra": {"fanoutToolAllowlist": ["shout"]}}).to_string());
     let wrong = json!({"phases": [fanout("a", json!([1]), "{item}").with("concurrency", json!("2")), single("b", "{aa.results}")]});
     let right = json!({"phases": [single("a", "Hi").step("model", json!("huge")).step("tools", json!(["shout"]))]});
-    test.script("a", [Reply::status(400), Reply::call("shout", json!({})), done()]);
+    test.script("a", [Reply::say("Hm"), Reply::status(400), Reply::call("shout", json!({})), done()]);
     let again = run_workflow(json!({"resume": "last", "retryDropped": true}));
     test.script(
         "",
         [run_workflow(json!({"spec": wrong})), run_workflow(json!({"spec": right})), again, Reply::say("Done")],
     );
-    prompt(&test, &["--approve", "--loud", "--word", "inherited"], "Go");
+    let events = prompt(&test, &["--approve", "--loud", "--word", "inherited"], "Go");
+    let ends: Vec<&Value> = events.iter().filter(|event| event["type"] == "tool_execution_end").collect();
+    assert_has(
+        &ends[1]["result"]["details"]["aggregate"]["phaseFailures"].to_string(),
+        r#""transcriptTail":"reply: Hm"#,
+    );
 
     let system = test.messages("", "system").concat();
     for part in [
@@ -132,6 +137,8 @@ fn a_person_sees_rows_steers_in_the_overlay_and_reads_the_report() {
     test.release("end");
     terminal.press("", "All done");
     assert_has(&terminal.text(), "Bold claim");
+    assert_has(&test.messages("", "tool")[0], r#""report":["**Bold** claim"]"#);
+    terminal.press("\x0f", "phaseFailures");
     assert_has(&test.messages("a#0", "user").concat(), "Be brief");
     terminal.child.kill().unwrap();
 }
@@ -146,6 +153,12 @@ fn escape_aborts_the_run_and_so_does_the_end_of_pi() {
     wait_for("the request", || test.requests("a#0").len() == 1);
     terminal.press("\x1b", "aborted spec");
     assert!(is_aborted());
+    terminal.press("/ultra resume\r", "running spec");
+    terminal.press("/ultra watch\r", "q leave");
+    terminal.press("q", "alt+u shows transcripts, and steers");
+    wait_for("the overlay to close", || !terminal.text().contains("q leave"));
+    terminal.press("/ultra abort\r", "");
+    wait_for("the abort", || is_aborted() && !terminal.text().contains("running spec"));
     terminal.press("/ultra resume\r", "running spec");
     let pi = rustix::process::Pid::from_raw(terminal.child.process_id().unwrap().cast_signed()).unwrap();
     rustix::process::kill_process(pi, rustix::process::Signal::KILL).unwrap();

@@ -1,0 +1,46 @@
+//! The folder `generated`: writing it, and telling whether it is fresh.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use ignore::WalkBuilder;
+
+use crate::runtime::files;
+
+pub const FOLDER: &str = "generated";
+const MARK: &str = "model hash: ";
+
+/// Each file's text, by its path below the folder.
+pub struct Generated(pub BTreeMap<String, String>);
+
+impl Generated {
+    /// The files that are missing, differ, or are left over from another model.
+    pub fn stale(&self, app: &Path) -> Vec<PathBuf> {
+        let folder = app.join(FOLDER);
+        // Git may have changed the line endings on the way.
+        let differs =
+            |(path, text): &(PathBuf, &String)| !files::read_text(path).is_ok_and(|it| it.lines().eq(text.lines()));
+        let changed = self.0.iter().map(|(name, text)| (folder.join(name), text)).filter(differs);
+        changed.map(|(path, _)| path).chain(self.left_over(&folder)).collect()
+    }
+
+    pub fn write(&self, app: &Path) -> Result<()> {
+        let folder = app.join(FOLDER);
+        self.0.iter().try_for_each(|(name, text)| files::unpack(&folder.join(name), text.as_bytes()))?;
+        let remove = |path: PathBuf| fs::remove_file(&path).with_context(|| format!("can't remove {}", path.display()));
+        self.left_over(&folder).into_iter().try_for_each(remove)
+    }
+
+    /// A file without the header is someone's own, and stays.
+    fn left_over(&self, folder: &Path) -> Vec<PathBuf> {
+        let paths = WalkBuilder::new(folder).standard_filters(false).build().flatten().map(ignore::DirEntry::into_path);
+        let is_made = |path: &Path| {
+            path.strip_prefix(folder).ok().and_then(Path::to_str).is_some_and(|it| self.0.contains_key(it))
+        };
+        let has_header =
+            |path: &Path| files::read_text(path).is_ok_and(|text| text.lines().take(3).any(|it| it.contains(MARK)));
+        paths.filter(|path| !is_made(path) && has_header(path)).collect()
+    }
+}

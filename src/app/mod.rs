@@ -1,0 +1,110 @@
+//! `ultra app`: a web application from a model graph, with workflows among its service tasks.
+//!
+//! What has an engine is interpreted, by the Python host in `host`. Only what has none is generated. Nothing but
+//! `interface` imports this folder.
+
+mod bpmn;
+mod check;
+pub mod decide;
+mod dmn;
+mod feel;
+pub mod generate;
+mod graph;
+mod model;
+mod python;
+pub mod serve;
+pub mod starters;
+mod xml;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Context as _, Result, bail};
+use include_dir::{Dir, File};
+
+use self::check::Payload;
+use self::generate::Generated;
+use self::graph::Graph;
+use crate::compiler::Context;
+use crate::runtime::{files, store};
+use crate::text::words;
+use crate::text::{Checked, Diagnostic, Report};
+
+/// An app that has passed every check.
+pub struct App {
+    pub folder: PathBuf,
+    /// Of the graph's facts. BPMN, DMN and specs don't count, so that editing one needs no new output.
+    pub hash: String,
+    graph: Graph,
+    triples: String,
+    /// The text of each file that the graph names, by its IRI.
+    payloads: BTreeMap<String, String>,
+}
+
+/// `path` is an app's folder or its graph. Gives what was found in each file, and the app if that is no error.
+pub fn load(path: &Path, context: &Context) -> Result<(Vec<Checked>, Option<App>)> {
+    let file = graph_file(path)?;
+    let (source, folder) = (files::read_source(&file)?, file.parent().unwrap_or(Path::new("")));
+    let mut report = Report::default();
+    let mut graph = graph::read(&source.text, &mut report);
+    graph.iter_mut().for_each(check::imply_classes);
+    let named = graph.as_ref().map(|graph| check::check(graph, folder, context, &mut report)).unwrap_or_default();
+    let payloads = named.iter().map(|(iri, payload)| (iri.clone(), payload.source.text.clone())).collect();
+    let all = [Payload { source: Rc::new(source), report }].into_iter().chain(named.into_iter().map(|it| it.1));
+    let checked: Vec<Checked> = all.map(findings).collect();
+    let is_sound = !checked.iter().flat_map(|file| &file.diagnostics).any(Diagnostic::is_error);
+    let app = graph.filter(|_| is_sound).map(|graph| {
+        let triples = graph.canonical_triples();
+        App { folder: folder.to_owned(), hash: store::hash(&triples), graph, triples, payloads }
+    });
+    Ok((checked, app))
+}
+
+/// Checks what a BPMN or DMN file shows by itself. Gives `None` for any other path.
+pub fn check_alone(path: &Path) -> Result<Option<Checked>> {
+    let Some(extension) = path.extension().filter(|it| (*it == "bpmn" || *it == "dmn") && !path.is_dir()) else {
+        return Ok(None);
+    };
+    let mut payload = check::read_payload(path).with_context(|| format!("can't read {}", path.display()))?;
+    if extension == "bpmn" {
+        bpmn::read(&payload.source, &mut payload.report);
+    } else if let Some(document) = xml::parse(&payload.source, "DMN", &mut payload.report) {
+        dmn::read_all(&document, &mut payload.report);
+    }
+    Ok(Some(findings(payload)))
+}
+
+impl App {
+    pub fn generate(&self) -> Result<Generated> {
+        generate::generate(&self.graph, &self.hash)
+    }
+}
+
+/// Two checks may come upon the same mistake, as when two tasks use one decision.
+fn findings(Payload { source, report }: Payload) -> Checked {
+    let mut diagnostics = report.into_sorted();
+    diagnostics.sort_by(|a, b| (a.span.start, &a.message).cmp(&(b.span.start, &b.message)));
+    diagnostics.dedup_by(|a, b| (a.span, &a.message) == (b.span, &b.message));
+    Checked { source: Rc::into_inner(source).expect("the checks have ended"), diagnostics }
+}
+
+fn graph_file(path: &Path) -> Result<PathBuf> {
+    if path.is_file() {
+        return Ok(path.to_owned());
+    }
+    let entries = fs::read_dir(path).with_context(|| format!("can't read {}", path.display()))?;
+    let names = entries.flatten().flat_map(|entry| entry.file_name().into_string());
+    let mut names: Vec<String> = names.filter(|name| name.ends_with(".trig") && !name.starts_with('.')).collect();
+    names.sort();
+    match &names[..] {
+        [only] => Ok(path.strip_prefix(".").unwrap_or(path).join(only)),
+        [] => bail!("{} has no .trig file; `ultra app new DIR` writes a starter", path.display()),
+        _ => bail!("{} has {}; name one", path.display(), words::list(names.iter().map(String::as_str), "and")),
+    }
+}
+
+fn embedded_files(folder: &'static Dir) -> Vec<&'static File<'static>> {
+    folder.files().chain(folder.dirs().flat_map(embedded_files)).collect()
+}

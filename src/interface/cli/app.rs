@@ -1,0 +1,177 @@
+//! `ultra app`
+
+use std::io;
+use std::net::IpAddr;
+use std::path::{self, Path, PathBuf};
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+
+use super::check::Format;
+use super::{Exit, block_on};
+use crate::app::decide::{self, Decision};
+use crate::app::starters::{self, Example};
+use crate::app::{self, App, generate, serve};
+use crate::interface::context_of;
+use crate::interface::view::{diagnostics, terminal};
+use crate::runtime::{Folders, Settings, files};
+use crate::text::Checked;
+use crate::text::words::count;
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Start an app from an example
+    New {
+        /// A new or empty folder
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        /// What to start from
+        #[arg(long, value_enum, default_value_t)]
+        example: Example,
+    },
+    /// Find the mistakes in an app's graph, diagrams, tables and workflows
+    Check {
+        /// The app's folder or .trig file; or a .bpmn or .dmn file, to check by itself
+        #[arg(value_name = "DIR|FILE", default_value = ".")]
+        path: PathBuf,
+        /// How to print the diagnostics
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+        /// Exit with status 1 on warnings too
+        #[arg(long)]
+        deny_warnings: bool,
+    },
+    /// Generate an app's routes, pages and compose file
+    Gen {
+        #[command(flatten)]
+        place: Place,
+        /// Write nothing, and exit with status 1 if the output is stale
+        #[arg(long)]
+        check: bool,
+    },
+    /// Serve an app
+    Run(Run),
+    /// Evaluate a decision table, with its inputs as a JSON object on standard input
+    Decide {
+        /// A DMN file
+        file: PathBuf,
+        /// The decision's id, or its name
+        decision: String,
+    },
+    /// Only the host of the same build calls this, so it may change.
+    #[command(hide = true)]
+    Feel,
+}
+
+#[derive(Args)]
+pub(super) struct Place {
+    /// The app's folder, or its .trig file
+    #[arg(value_name = "DIR", default_value = ".")]
+    path: PathBuf,
+}
+
+#[derive(Args)]
+pub(super) struct Run {
+    #[command(flatten)]
+    place: Place,
+    /// The model of each workflow step and completion that names none
+    #[arg(long, value_name = "PROVIDER/MODEL")]
+    model: Option<String>,
+    /// The Chat Completions server of `compat/` models, such as http://localhost:8080/v1
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    #[command(flatten)]
+    options: serve::Options,
+}
+
+impl Command {
+    pub fn execute(self) -> Result<Exit> {
+        match self {
+            Self::New { folder, example } => new(&folder, example),
+            Self::Check { path, format, deny_warnings } => {
+                let checked = app::check_alone(&path)?.map_or_else(|| load(&path).map(|it| it.0), |it| Ok(vec![it]))?;
+                format.print(&checked, "file", deny_warnings)
+            }
+            Self::Gen { place, check } => {
+                sound(&place.path)?.map_or(Ok(Exit::InvalidSpec), |app| generate(&app, check))
+            }
+            Self::Run(run) => run.execute(),
+            Self::Decide { file, decision } => decide(&file, &decision),
+            Self::Feel => decide::answer_host(io::stdin().lock(), io::stdout().lock()).map(|()| Exit::Success),
+        }
+    }
+}
+
+impl Run {
+    fn execute(self) -> Result<Exit> {
+        let Some(app) = sound(&self.place.path)? else { return Ok(Exit::InvalidSpec) };
+        let is_loopback =
+            self.options.host.parse().map_or(self.options.host == "localhost", |it: IpAddr| it.is_loopback());
+        if let Some(user) = self.options.user.as_ref().filter(|_| !is_loopback) {
+            terminal::warn(&format!("anyone who can reach this address acts as `{user}`"));
+        }
+        // Workflows run in the app's folder, so a model's path can't stay relative.
+        let model = self.model.map(|model| {
+            match model.strip_prefix("local/").filter(|it| Path::new(it).exists()).map(path::absolute) {
+                Some(Ok(path)) => format!("local/{}", path.display()),
+                _ => model,
+            }
+        });
+        let options =
+            model.map(|model| format!("--model={model}")).into_iter().chain(["--backend=built-in".to_owned()]);
+        let runs = serve::Runs { options: options.collect(), base_url: self.base_url };
+        let ended_well = block_on(serve::serve(&app, self.options, runs, &Folders::here()?, terminal::tell))?;
+        Ok(if ended_well { Exit::Success } else { Exit::Refused })
+    }
+}
+
+/// An app's workflows get the user's settings, and no project's.
+fn load(path: &Path) -> Result<(Vec<Checked>, Option<App>)> {
+    let settings = Settings::load(&Folders { trusts_project: false, ..Folders::here()? }, None)?;
+    app::load(path, &context_of(&settings))
+}
+
+/// Prints the diagnostics to standard error, and gives `None` if there are errors among them.
+fn sound(path: &Path) -> Result<Option<App>> {
+    load(path).map(|(checked, app)| {
+        diagnostics::tell(&checked, "file");
+        app
+    })
+}
+
+fn new(folder: &Path, example: Example) -> Result<Exit> {
+    starters::write(example, folder)?;
+    sound(folder)?.map_or(Ok(()), |app| app.generate()?.write(folder))?;
+    let identity = if matches!(example, Example::Triage) { " --user ada --role lead" } else { "" };
+    terminal::tell(&format!("Wrote {0}. Try `ultra app run {0}{identity}`.", folder.display()));
+    Ok(Exit::Success)
+}
+
+fn generate(app: &App, only_checks: bool) -> Result<Exit> {
+    let (generated, folder) = (app.generate()?, app.folder.join(generate::FOLDER));
+    let stale = generated.stale(&app.folder);
+    if only_checks && !stale.is_empty() {
+        stale.iter().for_each(|path| terminal::tell(&format!("stale: {}", path.display())));
+        terminal::error("the output isn't that of this graph; run `ultra app gen`");
+        return Ok(Exit::InvalidSpec);
+    } else if !only_checks {
+        generated.write(&app.folder)?;
+    }
+    let state =
+        if stale.is_empty() { "are up to date".to_owned() } else { format!("are written, {} changed", stale.len()) };
+    terminal::tell(&format!("{} in {} {state}.", count(generated.0.len(), "file"), folder.display()));
+    Ok(Exit::Success)
+}
+
+fn decide(file: &Path, id: &str) -> Result<Exit> {
+    let (checked, decision) = Decision::read(file, id)?;
+    diagnostics::tell(&[checked], "file");
+    let Some(decision) = decision else { return Ok(Exit::InvalidSpec) };
+    match decision.evaluate(&files::read_source(Path::new("-"))?, terminal::warn)? {
+        Ok(result) => terminal::print(&format!("{result}\n")).map(|_| Exit::Success),
+        Err(error) => {
+            terminal::error(&error.to_string());
+            Ok(Exit::InvalidSpec)
+        }
+    }
+}
