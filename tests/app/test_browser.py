@@ -112,6 +112,15 @@ def test_a_ticket_is_labelled_routed_and_approved(page, triage, peer):
     expect(page.get_by_text("Nothing is waiting for you.")).to_be_visible()
 
 
+def test_a_message_that_is_a_sentence_shows_as_it_is(page, triage):
+    triage.edit("triage.trig", "sh:maxLength 4000", 'sh:message "Say what happened."')
+    triage.generate()
+    page.goto(triage.start().url)
+    page.get_by_label("Subject").fill("Export crashes")
+    page.get_by_role("button", name="Open ticket").click()
+    expect(page.get_by_role("alert")).to_have_text("Say what happened.")
+
+
 def test_a_reply_in_json_never_becomes_markup(page, triage):
     fragment = "seam:mediaKind seam:UIFragment ; seam:rendersComponent :ticket_details .\n\n  :progress"
     triage.edit("triage.trig", fragment, "seam:mediaKind seam:Data .\n\n  :progress")

@@ -55,6 +55,14 @@ def test_a_table_with_no_matching_rule_fails_the_instance(chat):
     assert "no rule" in chat.log
 
 
+def test_a_pattern_that_python_cannot_read_stops_the_start(triage):
+    triage.edit("triage.trig", "sh:maxLength 120", 'sh:pattern "(?<name>a)"')
+    triage.generate()
+    refused = triage.ultra(*triage.command())
+    assert refused.returncode != 0
+    assert "the `sh:pattern` of `subject` in :Ticket" in refused.stderr
+
+
 def test_the_app_starts_on_another_model_only_if_told_to(orders):
     orders.edit("orders.trig", "sh:minInclusive 1 ;", "sh:minInclusive 1 ; sh:maxInclusive 3 ;")
     assert orders.ultra("app", "gen", orders.folder, "--check").returncode != 0

@@ -94,6 +94,14 @@ def test_moving_a_box_changes_nothing(heights):
     assert engine.next() == ("t2", "serviceTask")
 
 
+def test_an_unused_data_store_and_a_note_in_a_condition_change_nothing():
+    xml = Diagram({"t0": "g0", "t1": "End"}, {}, {"g0": ["t1", "End"]}).xml('<dataStore id="old" name="Old"/>')
+    engine = Engine(xml.replace(">c0<", "><documentation>Why</documentation>c0<"), None, "c0".__eq__)
+    engine.next()
+    engine.complete()
+    assert engine.next() == ("t1", "serviceTask")
+
+
 def test_a_circle_that_never_waits_fails():
     engine = Engine(Diagram({"t0": "g0"}, {}, {"g0": ["End", "t0"]}).xml(), None, lambda _: False)
     with pytest.raises(Failure, match="circle"):

@@ -104,6 +104,11 @@ def test_only_one_of_many_completions_counts(shop):
     assert shop.post("/orders/absent/answer", CLERK, answer="yes").status == 409
 
 
+@pytest.mark.parametrize("key", ["%2E", "%2E%2E"])
+def test_a_key_that_a_browser_would_drop_from_an_address_is_refused(shop, key):
+    assert shop.post(f"/orders/{key}", item="nut").violations == [("order", "pattern")]
+
+
 def test_a_key_names_one_instance(shop):
     place(shop, "first")
     place(shop, "a%20b%3F")

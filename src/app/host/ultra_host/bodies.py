@@ -23,6 +23,12 @@ async def read_entity(request: Request, operation: Operation, key: str | None) -
         for name, value in request.path_params.items()
         if len(value) > LONGEST_VARIABLE
     ]
+    # A browser takes these out of an address, so the inbox would post somewhere else.
+    refused += [
+        Violation(name, "pattern", "must not be . or ..")
+        for name, value in request.path_params.items()
+        if value in (".", "..")
+    ]
     if shape is None:
         if refused := refused + [Violation(name, "closed", "is not a field") for name in given]:
             raise Invalid("the operation", refused)

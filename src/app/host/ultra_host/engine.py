@@ -21,9 +21,11 @@ from SpiffWorkflow.util.task import TaskState
 from .errors import Failure
 
 TASKS = ("task", "serviceTask", "businessRuleTask", "userTask", "intermediateThrowEvent")
-# Spiff tries a gateway's flows in the order in which their targets are drawn, and in the file's order if nothing is.
-# Messages travel by the graph's channels.
-UNREAD = ("{*}BPMNDiagram", *map(full_tag, ("collaboration", "laneSet", "messageEventDefinition")))
+# Spiff gets nothing else from the top of a file. It tries a gateway's flows in the order in which their targets are
+# drawn, and in the file's order if nothing is. It refuses a `dataStore`, even one that nothing uses.
+READ = tuple(map(full_tag, ("process", "error")))
+# Messages travel by the graph's channels. To Spiff, a condition ends at its `documentation`.
+UNREAD = tuple(map(full_tag, ("documentation", "laneSet", "messageEventDefinition")))
 # Spiff has tasks of its own, such as `Start` and `End`, among those that it names by their ids.
 PREFIX = "_"
 REFERENCES = ("id", "sourceRef", "targetRef", "default", "attachedToRef", "errorRef")
@@ -61,7 +63,8 @@ def parse(bpmn: str) -> Any:
     # The text is decoded already, whatever its declaration says.
     reader = etree.XMLParser(encoding="utf-8", resolve_entities=False, remove_comments=True)
     root = etree.fromstring(bpmn.encode(), reader)
-    etree.strip_elements(root, *UNREAD)
+    root[:] = [part for part in root if part.tag in READ]
+    etree.strip_elements(root, *UNREAD, with_tail=False)
     for element in root.iter(full_tag("*")):
         element.attrib.update({name: PREFIX + str(value) for name, value in element.items() if name in REFERENCES})
     parser = _Parser(spec_descriptions=SPEC_DESCRIPTIONS | {full_tag(name): name for name in TASKS})

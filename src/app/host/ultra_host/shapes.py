@@ -1,5 +1,6 @@
 """Entity types: their fields, their lifecycles, and validation by pySHACL."""
 
+import re
 from dataclasses import dataclass
 
 import pyshacl
@@ -7,7 +8,7 @@ from rdflib import RDF, RDFS, SH, XSD, Graph, Literal, URIRef
 from rdflib.term import Node
 
 from . import values
-from .errors import Invalid, Violation
+from .errors import Invalid, StartError, Violation
 from .exact import Data
 from .vocabulary import SEAM, STATE, Facts, local
 
@@ -46,6 +47,10 @@ class Shape:
             datatype = local(facts.one(rule, SH.datatype) or XSD.string)
             limit = int(facts.text(rule, SH.maxLength) or 0) or None
             self.fields[name] = Field(name, path, datatype, None if default is None else str(default), limit)
+            try:
+                re.compile(facts.text(rule, SH.pattern))
+            except re.error as error:
+                raise StartError(f"Python can't read the `sh:pattern` of `{name}` in :{self.name}: {error}") from error
 
         machine = facts.one(node, SEAM.lifecycle)
         self.initial = facts.text(machine, STATE.initial, RDFS.label) or None
