@@ -45,7 +45,7 @@ def measure(bench: Bench) -> list[Line]:
     lines = []
     for slots, runs in by_slots.items():
         other = medians([cost for cost, _ in runs])
-        beside, found = f"llama.cpp, {slots} at a time", f"Ultra: {tokens}; llama.cpp: {runs[-1][1]}"
+        beside, found = f"conda-forge's llama.cpp, {slots} at a time", f"Ultra: {tokens}; llama.cpp: {runs[-1][1]}"
         lines.append(Line(work, ultra, beside, other, found, "at least as fast", ultra.wall <= other.wall))
         work = "The same"
     # With one slot, llama.cpp keeps exactly what a prompt shares with the one before it.

@@ -1,4 +1,7 @@
-"""llama.cpp's server, from its start to its last reply."""
+"""llama.cpp's server, from its start to its last reply.
+
+On x86-64, conda-forge builds its own kernels for SSE3, with no AVX. A build for the machine at hand should be faster.
+"""
 
 import json
 import socket
