@@ -1,11 +1,12 @@
 //! What a step was asked, as far as a run decides it: its phase and the values in its prompt, but no agent's id or
 //! summary. Outcomes are stored by key and never by position, so an item that moves keeps its result.
 
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Value;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Key(pub [u8; 16]);
 
 impl Key {

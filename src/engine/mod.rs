@@ -17,7 +17,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use aggregate::{Aggregate, Identity, Spending, Status};
 pub use eval::Value;
@@ -59,7 +59,7 @@ pub struct Options {
     pub routes: Vec<Route>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct AgentId {
     pub phase: PhaseId,
     pub index: usize,
@@ -81,7 +81,7 @@ pub enum Event {
 }
 
 /// Where an outcome comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Origin {
     Ran,
@@ -105,7 +105,8 @@ pub enum Command {
     Finish,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum News {
     /// A phase has this many items so far, and the limit has left out some more.
     Items {
@@ -117,7 +118,8 @@ pub enum News {
     StepEnded {
         agent: AgentId,
         summary: String,
-        failure: Option<Box<Failure>>,
+        /// Its code and its message.
+        failure: Option<(FailureCode, String)>,
         usage: Usage,
         origin: Origin,
     },
@@ -151,7 +153,7 @@ impl Engine {
     pub fn handle(&mut self, event: Event) {
         match event {
             Event::Ended(agent, outcome, origin) => {
-                if origin == Origin::Ran {
+                if origin == Origin::Ran && !outcome.result.as_ref().is_err_and(|fault| fault.is_lost) {
                     self.watch_provider(agent, &outcome);
                 }
                 self.end_step(agent, outcome, origin);

@@ -26,11 +26,14 @@ pub struct Fault {
     /// The model that it ran on, if that may not be its phase's present one.
     #[serde(skip)]
     pub route: Option<Route>,
+    /// Its worker was lost, which says nothing about its provider.
+    #[serde(skip)]
+    pub is_lost: bool,
 }
 
 impl Fault {
     pub fn new(code: FailureCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), attempts: 1, transcript_tail: None, route: None }
+        Self { code, message: message.into(), attempts: 1, transcript_tail: None, route: None, is_lost: false }
     }
 }
 
@@ -87,7 +90,7 @@ pub struct Failure {
     pub transcript_tail: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
     /// All input, the cached part too.

@@ -123,8 +123,9 @@ impl Engine {
             }
             Err(fault) => {
                 let failure = self.failure_of_step(agent, fault, item, outcome.usage);
-                self.phases[agent.phase.0].failures.insert(agent.index, failure.clone());
-                Some(Box::new(failure))
+                let cause = (failure.code, failure.message.clone());
+                self.phases[agent.phase.0].failures.insert(agent.index, failure);
+                Some(cause)
             }
         };
         self.outbox.push_back(Command::Tell(News::StepEnded { agent, summary, failure, usage: outcome.usage, origin }));

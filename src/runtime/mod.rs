@@ -4,6 +4,8 @@
 
 pub mod agent;
 pub mod catalog;
+#[cfg(feature = "temporal")]
+pub mod cluster;
 mod context_files;
 pub mod dry_run;
 pub mod files;
@@ -17,6 +19,12 @@ pub mod store;
 pub mod tools;
 pub mod workflows;
 
+use std::sync::{Mutex, MutexGuard};
+
 pub use context_files::ContextFiles;
 pub use folders::Folders;
 pub use settings::Settings;
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("nothing panics with the lock")
+}

@@ -150,3 +150,14 @@ fn what_finished_stands_in_for_an_empty_report() {
     let ran = Ran::from(test.start_run(&["spec.json"])).status(3).stderr_has("`x` has no value").stderr_has("`/v1`");
     assert_eq!(ran.stdout, "Results of a\nn: 42\n");
 }
+
+#[test]
+fn the_options_for_a_cluster_say_what_they_need() {
+    let test = Test::phases([single("a", "Hi")]);
+    test.run_with(&["--detach"]).refused("`--detach` is for a run on a cluster");
+    test.run_with(&["--temporal", "localhost:1"]).status(2).stderr_has("--store");
+    #[cfg(not(feature = "temporal"))]
+    for command in [&["run", "spec.json"][..], &["worker"], &["show", "last"], &["resume", "last"]] {
+        test.ultra(&[command, &["--temporal", "localhost:1", "--store", "."]].concat()).refused("--features temporal");
+    }
+}

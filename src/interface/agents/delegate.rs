@@ -73,10 +73,12 @@ impl Delegate {
     pub(super) fn find(&self, name: &str) -> Result<RunFolder> {
         let working = |run: &RunFolder| anyhow::Ok(Overview::read(&Journal::open(run.clone())?)?.working);
         if name == "last" {
-            let is_here = |run: &RunFolder| working(run).is_ok_and(|it| self.folders.working == *it);
+            let is_here =
+                |run: &RunFolder| run.link().is_none() && working(run).is_ok_and(|it| self.folders.working == *it);
             return RunFolder::all(&self.folders)?.into_iter().find(is_here).context("this folder has no runs");
         }
         let run = RunFolder::find(&self.folders, name)?;
+        ensure!(run.link().is_none(), "run {} is on a cluster; use the `ultra` command for it", run.id);
         let working = working(&run)?;
         ensure!(self.folders.working == *working, "run {} belongs to {working}; use it from there", run.id);
         Ok(run)

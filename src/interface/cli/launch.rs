@@ -1,40 +1,40 @@
 //! What `run` and `resume` both do: refuse what can't work, drive one sitting, and print how it ended.
 
-use std::sync::Arc;
-use std::time::Instant;
-
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use futures::future::join_all;
 use indexmap::IndexSet;
 
-use super::backend::Survey;
+use super::audience::Audience;
 use super::gate::{self, Gate};
 use super::models::Choice;
-use super::options::{Flags, Format, may_be_stored};
+use super::options::{Flags, may_be_stored};
 use super::{Exit, block_on};
-use crate::interface::view::events::Events;
-use crate::interface::view::outcome;
-use crate::interface::view::progress::Progress;
-use crate::interface::view::terminal::{self, Delivery};
-use crate::interface::watch::Hotkey;
-use crate::plan::Route;
-use crate::runtime::runner::{self, Archive, Notice, Observer, Reuse, Sitting};
+use crate::engine::Engine;
+use crate::interface::view::{progress, terminal};
+use crate::plan::{Plan, Route};
+use crate::runtime::agent::{BackendName, Survey};
+use crate::runtime::runner::{self, Archive, Reuse, Sitting};
 use crate::runtime::store::{Job, Lock, RunFolder, RunOptions};
 use crate::runtime::tools::mcp;
 use crate::runtime::{Folders, Settings};
 use crate::text::words;
 
 pub(super) struct Launch {
-    job: Job,
-    options: RunOptions,
-    folders: Folders,
-    settings: Settings,
-    survey: Survey,
+    pub job: Job,
+    pub options: RunOptions,
+    pub folders: Folders,
+    pub settings: Settings,
 }
 
 pub(super) enum Start {
     New(Choice),
     Again { archive: Box<Archive>, lock: Lock, retry_dropped: bool },
+}
+
+pub(super) fn survey(plan: &Plan, folders: &Folders, settings: &Settings) -> Result<Survey> {
+    let survey = block_on(Survey::of(plan, folders, settings))?;
+    survey.warnings().for_each(|warning| terminal::warn(&warning));
+    Ok(survey)
 }
 
 impl Launch {
@@ -43,7 +43,6 @@ impl Launch {
         stored: RunOptions,
         flags: &Flags,
         (folders, mut settings): (Folders, Settings),
-        survey: Survey,
     ) -> Result<Self> {
         let mut options = RunOptions { backend: settings.backend, ..flags.over(stored, &folders)? };
         let flags = &flags.standing;
@@ -57,33 +56,45 @@ impl Launch {
         );
         ensure!(options.trust.is_empty() || options.reuse.is_some(), "`--trust` needs `--reuse RUN`");
         gate::check_phases(&job.plan, "--trust", &options.trust)?;
-        ensure!(flags.pi_flag.is_empty() || survey.installation().is_some(), "`--pi-flag` needs `--backend pi`");
-        survey.check(&options)?;
-        for (model, price) in survey.installation().into_iter().flat_map(|pi| &pi.models) {
-            price.iter().for_each(|price| _ = settings.prices.0.entry(model.clone()).or_insert(*price));
-        }
+        ensure!(flags.pi_flag.is_empty() || options.backend == BackendName::Pi, "`--pi-flag` needs `--backend pi`");
         settings.base_url =
             flags.base_url.clone().or(options.base_url.clone()).or(settings.base_url).or(options.last_base_url);
         options.last_base_url = settings.base_url.clone().filter(|url| may_be_stored(url));
-        Ok(Self { job, options, folders, settings, survey })
+        Ok(Self { job, options, folders, settings })
     }
 
-    pub fn execute(self, start: Start) -> Result<Exit> {
-        block_on(self.sit(start))
+    /// Runs it in this process.
+    pub fn execute(mut self, survey: Survey, start: Start) -> Result<Exit> {
+        survey.check(&self.options)?;
+        for (model, price) in survey.installation().into_iter().flat_map(|pi| &pi.models) {
+            price.iter().for_each(|price| _ = self.settings.prices.0.entry(model.clone()).or_insert(*price));
+        }
+        block_on(self.sit(survey, start))
     }
 
-    async fn sit(mut self, start: Start) -> Result<Exit> {
-        self.check_prices(&start)?;
-        let engine = self.job.engine(&self.options, self.settings.concurrency)?;
-        let (gate, reuse) = (Gate::new(&self.job, &self.options)?, self.reuse(&start)?);
-        self.announce(&start);
-        let Self { job, options, folders, settings, survey } = self;
+    /// All that can be refused without a back end. `earlier` is the run so far, if it is resumed.
+    pub fn check(&mut self, earlier: Option<&Archive>) -> Result<(Engine, Gate)> {
+        self.check_prices(earlier)?;
+        Ok((self.job.engine(&self.options, self.settings.concurrency)?, Gate::new(&self.job, &self.options)?))
+    }
+
+    async fn sit(mut self, survey: Survey, start: Start) -> Result<Exit> {
+        let (choice, earlier) = match &start {
+            Start::New(choice) => (Some(*choice), None),
+            Start::Again { archive, .. } => (None, Some(&**archive)),
+        };
+        let (engine, gate) = self.check(earlier)?;
+        let reuse = self.reuse(earlier)?;
+        let place = format!(", in {}", self.job.working.display());
+        self.announce(choice, if choice.is_none() { &place } else { "" });
+        let Self { job, options, folders, settings } = self;
         let mut stop = Box::pin(runner::interruption()?);
-        let finished =
-            if let Start::Again { archive, .. } = &start { archive.overview.finished_phases() } else { Vec::new() };
+        let finished = earlier.map(|archive| archive.overview.finished_phases()).unwrap_or_default();
         let prepare = async {
             let servers = mcp::start_for(&job.plan, &settings, &job.working).await?;
-            anyhow::Ok((survey.into_backend(&finished, &job, &options, &servers, &settings, &folders).await?, servers))
+            let place = (&folders, &settings);
+            let backend = survey.into_backend(&finished, &job, &options, &servers, place, progress::preparation());
+            anyhow::Ok((backend.await?, servers))
         };
         let (backend, servers) = tokio::select! {
             prepared = prepare => prepared?,
@@ -97,47 +108,22 @@ impl Launch {
             }
         };
 
-        let (format, folder) = (Format::of(&options), archive.journal.folder.clone());
-        let progress = Arc::new(Progress::new(job.plan.clone(), format != Format::Events));
-        let hotkey = progress.is_live().then(|| Hotkey::listen(folder.clone(), progress.clone())).flatten();
-        terminal::tell(&format!(
-            "Run {}{}",
-            folder.id,
-            if hotkey.is_some() { "; press w to watch and steer" } else { "" }
-        ));
-        progress.start();
-        let events = (format == Format::Events).then(|| Events::start(&folder.id, &job, &options));
-        let audience = Arc::new(Audience { progress, events });
-        let (started, continuation) = (Instant::now(), options.clone());
-        let sitting = Sitting { job, options, engine, backend, archive, reuse, retry_dropped };
+        let audience = Audience::gather(&archive.journal.folder, &job, &options);
+        let sitting = Sitting { job, options, engine, backend, archive, reuse, retry_dropped, replica: None };
         let aggregate = sitting.drive(audience.clone(), stop).await;
-        drop((hotkey, lock));
-        audience.progress.finish();
+        drop(lock);
+        audience.disperse();
         join_all(servers.into_iter().map(mcp::Server::stop)).await.iter().flatten().for_each(|it| terminal::warn(it));
-
-        let aggregate = aggregate?;
-        let (exit, verdict) = gate.judge(&aggregate);
-        let ending = outcome::render(&aggregate, &continuation, started.elapsed());
-        // A reader may stall for ever, and Ctrl-C must still work.
-        let printed = tokio::select! {
-            printed = tokio::task::spawn_blocking(move || format.print(&aggregate, audience.events.as_ref())) => printed?,
-            _ = runner::interruption()? => return Ok(Exit::Aborted),
-        };
-        if printed.as_ref().is_ok_and(|delivery| *delivery == Delivery::ReaderLeft) {
-            terminal::warn("standard output was closed before the whole result was printed");
-        }
-        terminal::tell_styled(&ending);
-        verdict.iter().for_each(|verdict| terminal::tell(verdict));
-        printed.context("the run ended, but its result wasn't printed").map(|_| exit)
+        audience.present(aggregate?, &gate).await
     }
 
     /// A run that is resumed goes on even if the one that it reused is gone or damaged.
-    fn reuse(&self, start: &Start) -> Result<Option<Reuse>> {
+    fn reuse(&self, earlier: Option<&Archive>) -> Result<Option<Reuse>> {
         let Some(id) = &self.options.reuse else { return Ok(None) };
         let opened =
             RunFolder::find(&self.folders, id).and_then(|source| Reuse::open(source, &self.job, &self.options.trust));
-        match start {
-            Start::Again { archive, .. } if archive.overview.options.reuse == self.options.reuse => {
+        match earlier {
+            Some(archive) if archive.overview.options.reuse == self.options.reuse => {
                 Ok(opened.inspect_err(|error| terminal::warn(&format!("nothing more is reused: {error:#}"))).ok())
             }
             _ => opened.map(Some),
@@ -145,9 +131,9 @@ impl Launch {
     }
 
     /// The models of earlier sittings count too.
-    fn check_prices(&mut self, start: &Start) -> Result<()> {
+    fn check_prices(&mut self, earlier: Option<&Archive>) -> Result<()> {
         let mut routes = self.options.resolved_routes();
-        if let Start::Again { archive, .. } = start {
+        if let Some(archive) = earlier {
             let used = archive.overview.spending().into_iter();
             routes.extend(used.map(|spent| Route { model: spent.model, thinking_level: None }));
         }
@@ -161,34 +147,21 @@ impl Launch {
         }
     }
 
-    fn announce(&self, start: &Start) {
+    /// Only a new run has a `choice`.
+    pub fn announce(&self, choice: Option<Choice>, place: &str) {
         let models: IndexSet<String> = self.options.resolved_routes().into_iter().map(|route| route.model).collect();
-        let (verb, more) = match start {
-            Start::New(Choice::Chosen) => ("Running", String::new()),
-            Start::New(Choice::Key) => ("Running", ", the default for your key".to_owned()),
-            Start::New(Choice::PiDefault) => ("Running", ", Pi's default".to_owned()),
-            Start::New(Choice::Fallback) => {
-                ("Running", ", the embedded model, since no provider's key is set".to_owned())
-            }
-            Start::Again { .. } => ("Resuming", format!(", in {}", self.job.working.display())),
+        let why = match choice {
+            Some(Choice::Chosen) | None => "",
+            Some(Choice::Key) => ", the default for your key",
+            Some(Choice::PiDefault) => ", Pi's default",
+            Some(Choice::Fallback) => ", the embedded model, since no provider's key is set",
         };
         terminal::tell(&format!(
-            "{verb} {} {}on {}{more}",
+            "{} {} {}on {}{why}{place}",
+            if choice.is_some() { "Running" } else { "Resuming" },
             self.job.plan.name,
-            if self.survey.installation().is_some() { "in Pi, " } else { "" },
+            if self.options.backend == BackendName::Pi { "in Pi, " } else { "" },
             words::series(&Vec::from_iter(models), "and")
         ));
-    }
-}
-
-struct Audience {
-    progress: Arc<Progress>,
-    events: Option<Events>,
-}
-
-impl Observer for Audience {
-    fn notice(&self, notice: &Notice) {
-        self.progress.notice(notice);
-        self.events.iter().for_each(|events| events.notice(notice));
     }
 }

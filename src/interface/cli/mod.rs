@@ -2,8 +2,9 @@
 
 mod app;
 mod arguments;
-mod backend;
+mod audience;
 mod check;
+mod cluster;
 mod config;
 mod explain;
 mod extensions;
@@ -61,6 +62,8 @@ enum Command {
     Steer(operate::Steer),
     /// Abort a run, or one of its agents
     Abort(operate::Abort),
+    /// Drive runs and take their steps, for a cluster
+    Worker(cluster::Work),
     /// List the tools that a step can have, with those of MCP servers
     Tools(tools::Tools),
     /// List the catalog of dynamic extensions
@@ -115,6 +118,7 @@ pub fn main() -> ExitCode {
         Command::Watch(command) => command.execute(),
         Command::Steer(command) => command.execute(),
         Command::Abort(command) => command.execute(),
+        Command::Worker(command) => command.execute(),
         Command::New(command) => command.execute(),
         Command::Tools(command) => command.execute(),
         Command::Extensions(command) => command.execute(),

@@ -7,17 +7,20 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Result, ensure};
 use clap::Args;
 
+use super::cluster::{Address, Wish};
 use super::{Exit, block_on};
 use crate::interface::view::terminal;
 use crate::interface::watch;
-use crate::runtime::store::{Journal, Order, Overview, RunFolder};
-use crate::runtime::{Folders, runner};
+use crate::runtime::runner;
+use crate::runtime::store::{Journal, Order, Overview};
 
 #[derive(Args)]
 pub(super) struct Watch {
     /// A run's id, the start of one, or `last`
     #[arg(default_value = "last")]
     run: String,
+    #[command(flatten)]
+    cluster: Address,
 }
 
 #[derive(Args)]
@@ -29,6 +32,8 @@ pub(super) struct Steer {
     /// What to tell it. Several words are joined by spaces
     #[arg(required = true, allow_hyphen_values = true)]
     text: Vec<String>,
+    #[command(flatten)]
+    cluster: Address,
 }
 
 #[derive(Args)]
@@ -37,11 +42,13 @@ pub(super) struct Abort {
     run: String,
     /// A running agent, such as verify#3. Without it, the whole run is aborted
     agent: Option<String>,
+    #[command(flatten)]
+    cluster: Address,
 }
 
 impl Watch {
     pub fn execute(self) -> Result<Exit> {
-        let journal = open(&self.run)?;
+        let journal = Journal::open(self.cluster.find(&self.run, Wish::Follow)?)?;
         let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
         ensure!(
             has_terminal,
@@ -61,7 +68,7 @@ impl Steer {
     pub fn execute(self) -> Result<Exit> {
         let text = self.text.join(" ");
         ensure!(!text.trim().is_empty(), "the text is blank");
-        let journal = open(&self.run)?;
+        let journal = Journal::open(self.cluster.find(&self.run, Wish::Order)?)?;
         let agent = full_name(&journal, &self.agent)?;
         journal.send(&Order::Steer { agent: agent.clone(), text })?;
         terminal::tell(&format!("`{agent}` gets this with its next request."));
@@ -71,7 +78,7 @@ impl Steer {
 
 impl Abort {
     pub fn execute(self) -> Result<Exit> {
-        let journal = open(&self.run)?;
+        let journal = Journal::open(self.cluster.find(&self.run, Wish::Order)?)?;
         let agent = self.agent.map(|name| full_name(&journal, &name)).transpose()?;
         journal.send(&agent.clone().map_or(Order::AbortRun, Order::AbortAgent))?;
         terminal::tell(&format!(
@@ -80,10 +87,6 @@ impl Abort {
         ));
         Ok(Exit::Success)
     }
-}
-
-fn open(name: &str) -> Result<Journal> {
-    Journal::open(RunFolder::find(&Folders::here()?, name)?)
 }
 
 /// A name with an index is left to the driver, since an agent that has just started may not be in the journal yet.

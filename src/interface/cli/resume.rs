@@ -4,12 +4,11 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::Exit;
-use super::backend::Survey;
-use super::launch::{Launch, Start};
+use super::cluster::Terms;
+use super::launch::{self, Launch, Start};
 use super::options::Flags;
 use crate::runtime::Folders;
 use crate::runtime::runner::Archive;
-use crate::runtime::store::RunFolder;
 
 #[derive(Args)]
 pub(super) struct Resume {
@@ -20,12 +19,16 @@ pub(super) struct Resume {
     retry_dropped: bool,
     #[command(flatten)]
     flags: Flags,
+    #[command(flatten)]
+    cluster: Terms,
 }
 
 impl Resume {
     pub fn execute(self) -> Result<Exit> {
         let here = Folders::here()?;
-        let folder = RunFolder::find(&here, &self.run)?;
+        let Some(folder) = self.cluster.local_run(&here, &self.run)? else {
+            return self.cluster.resume(here, &self.run, &self.flags, self.retry_dropped);
+        };
         let id = &folder.id;
         let lock =
             folder.lock()?.with_context(|| format!("another process still drives run {id}; try `ultra watch {id}`"))?;
@@ -43,8 +46,8 @@ impl Resume {
             .config
             .or_stored(&archive.overview.options)
             .load_in(here.moved_to(job.working.clone()))?;
-        let survey = Survey::of(&job.plan, &folders, &settings)?;
-        let launch = Launch::new(job, archive.overview.options.clone(), &self.flags, (folders, settings), survey)?;
-        launch.execute(Start::Again { archive: Box::new(archive), lock, retry_dropped: self.retry_dropped })
+        let survey = launch::survey(&job.plan, &folders, &settings)?;
+        let launch = Launch::new(job, archive.overview.options.clone(), &self.flags, (folders, settings))?;
+        launch.execute(survey, Start::Again { archive: Box::new(archive), lock, retry_dropped: self.retry_dropped })
     }
 }

@@ -7,12 +7,12 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::arguments::{self, Arguments};
-use super::backend::Survey;
-use super::launch::{Launch, Start};
+use super::cluster::Terms;
+use super::launch::{self, Launch, Start};
 use super::models::{self, Choice};
 use super::options::Flags;
 use super::{Exit, load, rehearse};
-use crate::runtime::agent::provider;
+use crate::runtime::agent::{Survey, provider};
 use crate::runtime::store::Job;
 use crate::runtime::{files, inputs};
 use crate::text::words::{self, ticked};
@@ -24,13 +24,15 @@ pub(super) struct Run {
     #[command(flatten)]
     arguments: Arguments,
     /// Call no model and no tool; show each prompt and count
-    #[arg(long, help_heading = "Testing", conflicts_with = "reuse")]
+    #[arg(long, help_heading = "Testing", conflicts_with_all = ["reuse", "temporal"])]
     dry_run: bool,
     /// Results for the dry run: an object from agent or phase id to a result, or to null for a dropped step
     #[arg(long, value_name = "FILE", requires = "dry_run", help_heading = "Testing")]
     answers: Option<PathBuf>,
     #[command(flatten)]
     flags: Flags,
+    #[command(flatten)]
+    cluster: Terms,
 }
 
 impl Run {
@@ -44,10 +46,16 @@ impl Run {
             return Ok(Exit::InvalidSpec);
         };
         let args = self.arguments.collect(&plan)?;
-        // A dry run starts nothing, so it needs nothing of Pi.
-        let survey = if self.dry_run { Survey::BuiltIn } else { Survey::of(&plan, &folders, &settings)? };
+        let is_on_cluster = self.cluster.is_given()?;
+        // Neither starts an agent here, so neither needs anything of Pi.
+        let survey =
+            if self.dry_run || is_on_cluster { Survey::BuiltIn } else { launch::survey(&plan, &folders, &settings)? };
         let (options, choice) =
             models::choose(&plan, self.flags.standing.model.clone(), &settings, survey.installation())?;
+        ensure!(
+            !is_on_cluster || matches!(choice, Choice::Chosen | Choice::Key),
+            "the workers have the keys, so name the model with `--model PROVIDER/MODEL`"
+        );
         let has_tools = plan.phases.iter().any(|phase| !phase.step.tools.is_empty());
         ensure!(
             choice != Choice::Fallback || self.dry_run || !has_tools && self.flags.fail_if.is_none(),
@@ -66,6 +74,11 @@ impl Run {
             let answers = self.answers.map(|path| arguments::object(&files::read_source(&path)?)).transpose()?;
             return rehearse::execute(&job, &self.flags.over(options, &folders)?, answers, &folders);
         }
-        Launch::new(job, options, &self.flags, (folders, settings), survey)?.execute(Start::New(choice))
+        let launch = Launch::new(job, options, &self.flags, (folders, settings))?;
+        if is_on_cluster {
+            self.cluster.start(launch, choice, &self.flags)
+        } else {
+            launch.execute(survey, Start::New(choice))
+        }
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 
-use super::{Exit, options};
+use super::{Exit, cluster, options};
 use crate::engine::Spending;
 use crate::interface::view::{figures, table, terminal};
 use crate::runtime::Folders;
@@ -35,6 +35,7 @@ enum Format {
 impl Runs {
     pub fn execute(self) -> Result<Exit> {
         let folders = Folders::here()?;
+        cluster::refresh_running(&folders)?;
         if let Some(age) = self.prune {
             prune(&folders, age)?;
         }

@@ -5,13 +5,13 @@ use clap::{Args, ValueEnum};
 use serde::Serialize;
 use serde_json::json;
 
+use super::cluster::{Address, Wish};
 use super::{Exit, gate};
 use crate::compiler::selector::Purpose;
 use crate::engine::{Status, Value};
 use crate::interface::view::{figures, outcome, report, spending, terminal, transcript};
-use crate::runtime::Folders;
 use crate::runtime::runner::Archive;
-use crate::runtime::store::{RunFolder, StepState};
+use crate::runtime::store::StepState;
 
 #[derive(Args)]
 pub(super) struct Show {
@@ -29,6 +29,8 @@ pub(super) struct Show {
     /// How to print it
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    #[command(flatten)]
+    cluster: Address,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -46,7 +48,7 @@ enum Format {
 
 impl Show {
     pub fn execute(self) -> Result<Exit> {
-        let archive = Archive::open(RunFolder::find(&Folders::here()?, &self.run)?)?;
+        let archive = Archive::open(self.cluster.find(&self.run, Wish::Read)?)?;
         match (&self.agent, &self.select) {
             (Some(agent), _) => self.agent(&archive, agent)?,
             (_, Some(selector)) => self.selection(&archive, selector)?,

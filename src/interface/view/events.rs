@@ -58,7 +58,7 @@ impl Events {
                 let cost = cost(agent, usage).filter(|_| *origin != Origin::Stored);
                 let failure = failure
                     .as_ref()
-                    .map(|it| json!({"code": it.code, "message": it.message, "retryable": it.retryable}));
+                    .map(|(code, message)| json!({"code": code, "message": message, "retryable": code.is_retryable()}));
                 let fields =
                     json!({"summary": summary, "origin": origin, "failure": failure, "usage": usage, "cost": cost});
                 self.emit("stepEnded", Some(*agent), fields);

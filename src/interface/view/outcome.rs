@@ -85,7 +85,7 @@ fn failures(aggregate: &Aggregate) -> String {
         text += &format!("\n{heading} {}\n  {}\n", words::list(agents.iter().copied(), "and"), one_line(message));
         text.extend(
             advice(*code)
-                .filter(|_| !message.starts_with("Pi was lost"))
+                .filter(|_| !["Pi was lost", "its worker was lost"].iter().any(|it| message.starts_with(it)))
                 .map(|advice| format!("  {} {advice}\n", style("help:").cyan().for_stderr())),
         );
     }

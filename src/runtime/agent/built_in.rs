@@ -11,10 +11,10 @@ use super::briefing::{self, Terms};
 use super::model::{Brief, Call, Model, Reply, RequestError, Turn};
 use super::provider::{Connector, Provider};
 use super::session::{self, Conversation};
-use super::{Activity, Backend, Control, OnPreparation};
+use super::{Activity, Backend, Control, OnPreparation, Task};
 use crate::engine::{FailureCode, Fault};
 use crate::plan::tools::OUTPUT;
-use crate::plan::{Effect, Phase, PhaseId};
+use crate::plan::{Effect, Phase};
 use crate::runtime::store::{Job, RunOptions};
 use crate::runtime::tools::mcp::Server;
 use crate::runtime::tools::{self, Sandbox, Tool, ToolOutput, Workspace};
@@ -93,15 +93,20 @@ impl BuiltIn {
 }
 
 impl Backend for BuiltIn {
-    fn run<'a>(&'a self, phase: PhaseId, prompt: String, control: &'a Control) -> BoxFuture<'a, Result<Value, Fault>> {
+    fn run<'a>(&'a self, task: Task, control: &'a Control) -> BoxFuture<'a, Result<Value, Fault>> {
         Box::pin(async move {
-            let outfit = &self.phases[phase.0];
+            let outfit = &self.phases[task.phase.0];
             let sandbox = (self.is_sandboxed && !outfit.tools.is_empty())
                 .then(|| Sandbox::new(outfit.is_writing.then_some(&self.working)));
             let sandbox =
                 sandbox.transpose().map_err(|error| Fault::new(FailureCode::Session, format!("{error:#}")))?;
             let workspace = Workspace::new(self.working.clone(), control.run_id(), sandbox);
-            session::run(&mut Chat { outfit, workspace, turns: vec![Turn::User(prompt)] }, &outfit.terms, control).await
+            session::run(
+                &mut Chat { outfit, workspace, turns: vec![Turn::User(task.prompt.text)] },
+                &outfit.terms,
+                control,
+            )
+            .await
         })
     }
 }

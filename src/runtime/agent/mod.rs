@@ -12,23 +12,42 @@ pub mod provider;
 mod retry;
 mod session;
 pub mod submission;
+mod survey;
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use built_in::BuiltIn;
 pub use model::Call;
+pub use survey::Survey;
 
 use super::runner::{Activity, Control, Draft};
-use crate::engine::Fault;
+use crate::engine::eval::prompt::Prompt;
+use crate::engine::{FailureCode, Fault};
 use crate::plan::PhaseId;
 
 pub trait Backend: Send + Sync {
-    /// Runs one step of this phase. Its usage and its transcript go through `control` as they come.
-    fn run<'a>(&'a self, phase: PhaseId, prompt: String, control: &'a Control) -> BoxFuture<'a, Result<Value, Fault>>;
+    /// Runs one step. Its usage and its transcript go through `control` as they come.
+    fn run<'a>(&'a self, task: Task, control: &'a Control) -> BoxFuture<'a, Result<Value, Fault>>;
+}
+
+pub struct Task {
+    pub phase: PhaseId,
+    pub prompt: Prompt,
+    /// Unique in its run, but for a step that was cut off by its driver's death and is now asked for again.
+    #[cfg_attr(not(feature = "temporal"), expect(dead_code, reason = "only a cluster needs it"))]
+    pub name: String,
+}
+
+/// A bug in one step must not lose the results of the others.
+pub async fn run(backend: &dyn Backend, task: Task, control: &Control) -> Result<Value, Fault> {
+    let ended = AssertUnwindSafe(backend.run(task, control)).catch_unwind().await;
+    ended.unwrap_or_else(|_| Err(Fault::new(FailureCode::Session, "the step crashed; this is a bug in Ultra")))
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]

@@ -30,7 +30,7 @@ pub(super) async fn request(
     loop {
         control.check_budget()?;
         terms.hold.pass(control).await;
-        control.before_request()?.into_iter().for_each(|steering| conversation.say(steering));
+        control.before_request().await?.into_iter().for_each(|steering| conversation.say(steering));
         let error = match conversation.request(control).await {
             Ok(reply) => return Ok(reply),
             Err(error) => error,

@@ -15,6 +15,8 @@ pub struct Archive {
     pub overview: Overview,
     /// The last attempt whose outcome stands, or else the last at all.
     by_key: HashMap<Key, usize>,
+    /// How many attempts were dropped.
+    failures: HashMap<Key, usize>,
 }
 
 /// What a step that must run takes from an earlier attempt, if there was one.
@@ -22,6 +24,8 @@ pub(super) struct Rerun {
     pub why: Option<String>,
     /// What the operator told that attempt still holds.
     pub steering: Vec<String>,
+    /// It goes up each time that the step is dropped, and not when its driver dies.
+    pub generation: usize,
 }
 
 impl Archive {
@@ -30,7 +34,11 @@ impl Archive {
         let overview = Overview::read(&journal)?;
         let (standing, others): (Vec<_>, Vec<_>) = overview.attempts.iter().partition(|attempt| attempt.stands);
         let by_key = others.into_iter().chain(standing).map(|attempt| (attempt.key, attempt.id)).collect();
-        Ok(Self { journal, overview, by_key })
+        let mut failures: HashMap<Key, usize> = HashMap::new();
+        for attempt in overview.attempts.iter().filter(|attempt| matches!(attempt.state, StepState::Dropped(_))) {
+            *failures.entry(attempt.key).or_default() += 1;
+        }
+        Ok(Self { journal, overview, by_key, failures })
     }
 
     pub(super) fn attempt(&self, key: Key) -> Option<&Attempt> {
@@ -39,17 +47,22 @@ impl Archive {
 
     /// Within one run only the model can differ for a key, and what was paid for stands even then.
     pub(super) fn standing(&self, assignment: &Assignment) -> Result<&Attempt, Rerun> {
+        let generation = || self.failures.get(&assignment.key).copied().unwrap_or(0);
         match self.attempt(assignment.key) {
             Some(attempt) if attempt.stands => Ok(attempt),
             Some(attempt) => {
                 let sent =
                     self.journal.transcript(attempt, 1).into_iter().flatten().filter(|it| it.kind == EntryKind::Queued);
-                Err(Rerun { why: Some(unfinished(attempt)), steering: sent.map(|entry| entry.text).collect() })
+                Err(Rerun {
+                    why: Some(unfinished(attempt)),
+                    steering: sent.map(|entry| entry.text).collect(),
+                    generation: generation(),
+                })
             }
             None => {
                 let why =
                     self.overview.step(assignment.agent).map(|_| "the values in its prompt have changed".to_owned());
-                Err(Rerun { why, steering: Vec::new() })
+                Err(Rerun { why, steering: Vec::new(), generation: 0 })
             }
         }
     }

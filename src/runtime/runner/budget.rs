@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use super::lock;
 use crate::engine::{Spending, Usage};
 use crate::plan::{PhaseId, Plan};
+use crate::runtime::lock;
 use crate::runtime::prices::Prices;
 use crate::runtime::store::RunOptions;
 

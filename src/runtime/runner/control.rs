@@ -1,48 +1,67 @@
 //! A running step's line to the run: all that a back end tells it, and all that it may be told.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use serde::Serialize;
+use futures::future::BoxFuture;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::{Notice, Run, lock};
 use crate::engine::eval::prompt;
-use crate::engine::{AgentId, FailureCode, Fault, Key, Usage};
-use crate::runtime::keys;
+use crate::engine::{FailureCode, Fault, Usage};
 use crate::runtime::store::{Entry, EntryKind};
+use crate::runtime::{keys, lock};
 
-/// Of the reply that is coming in, watchers see this much.
-const DRAFT_BYTES: usize = 2000;
 const STEERING_MARK: &str = "[Steering from the operator, who supervises this run]";
 
 pub struct Control {
-    run: Arc<Run>,
-    agent: AgentId,
-    key: Key,
-    attempt: usize,
+    run_id: String,
+    supervisor: Arc<dyn Supervisor>,
     cancel: CancellationToken,
     /// Set at the first request. A step's time counts from there, and not while a provider holds all steps back.
     pub(super) has_asked: CancellationToken,
+    is_told: Notify,
     state: Mutex<State>,
+}
+
+/// The run's end of the line. It may be on another machine.
+pub trait Supervisor: Send + Sync {
+    fn hear(&self, report: Report);
+
+    /// Gives the reason why no request may start, if there is one.
+    fn admit(&self) -> Result<(), String>;
+
+    /// Ends once `control` has all that the run has said so far.
+    fn catch_up<'a>(&'a self, _control: &'a Control) -> BoxFuture<'a, ()> {
+        Box::pin(async {})
+    }
 }
 
 #[derive(Default)]
 struct State {
-    entries: usize,
     usage: Usage,
+    /// All that the operator has said, and how much of it the agent has got.
     steering: Vec<String>,
+    steered: usize,
     /// Why this step alone was aborted.
     abort_reason: Option<String>,
-    doing: String,
-    draft: String,
     drafting: Option<Draft>,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Report {
+    Activity(Activity),
+    Draft(Draft, String),
+    Entry(Entry),
+    Wrote(PathBuf),
+}
+
 /// A part of the reply that is coming in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Draft {
     Thinking,
@@ -53,7 +72,8 @@ pub enum Draft {
 }
 
 /// What an agent is doing now.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Activity {
     Asking,
     Thinking,
@@ -73,94 +93,70 @@ pub enum Activity {
 }
 
 impl Control {
-    pub(super) fn new(run: Arc<Run>, agent: AgentId, key: Key, attempt: usize) -> Self {
-        Self {
-            cancel: run.cancel.child_token(),
-            has_asked: CancellationToken::new(),
-            run,
-            agent,
-            key,
-            attempt,
-            state: Mutex::default(),
-        }
+    pub fn new(run_id: &str, supervisor: Arc<dyn Supervisor>, cancel: CancellationToken) -> Self {
+        let (has_asked, is_told) = Default::default();
+        Self { run_id: run_id.to_owned(), supervisor, cancel, has_asked, is_told, state: Mutex::default() }
     }
 
     /// Call it just before each request. Gives the messages to add to it, or else the reason not to send it.
-    pub fn before_request(&self) -> Result<Vec<String>, Fault> {
+    pub async fn before_request(&self) -> Result<Vec<String>, Fault> {
+        self.supervisor.catch_up(self).await;
         self.check_budget()?;
-        self.has_asked.cancel();
         let mark = |text: String| {
             let message = format!("{STEERING_MARK}\n{}", prompt::plain(&text));
             self.report(Activity::Steered(text));
-            self.record_exactly(Entry::new(EntryKind::Steering, message))
+            self.tell(Report::Entry(Entry::new(EntryKind::Steering, &message)));
+            message
         };
         let steering = self.unread_steering().into_iter().map(mark).collect();
-        lock(&self.state).draft.clear();
         self.report(Activity::Asking);
         Ok(steering)
     }
 
     /// Fails if no further request will be allowed, so that nothing waits for one in vain.
     pub fn check_budget(&self) -> Result<(), Fault> {
-        self.run.budget.admit().map_err(|reason| Fault::new(FailureCode::Aborted, reason))
+        self.supervisor.admit().map_err(|reason| Fault::new(FailureCode::Aborted, reason))
     }
 
     pub fn run_id(&self) -> &str {
-        &self.run.id
+        &self.run_id
     }
 
     pub fn report(&self, activity: Activity) {
-        let mut state = lock(&self.state);
-        if let Activity::Used(usage) = activity {
-            state.usage += usage;
-            state.draft.clear();
-            if usage.total() == 0 && self.run.budget.note_unmetered() {
-                let message = "a reply came with no token counts, so the run's usage and cost are too low";
-                self.run.observer.notice(&Notice::Warning(message.to_owned()));
-            }
-            self.run.journal.spend(self.attempt, state.usage);
-            self.run.budget.spend(self.agent.phase, &self.run.definitions[self.agent.phase.0].route.model, usage);
-        } else {
-            state.doing = activity.to_string();
-            state.drafting = None;
-        }
-        self.show(&state);
-        drop(state);
-        self.run.observer.notice(&Notice::Activity(self.agent, activity));
+        self.tell(Report::Activity(activity));
     }
 
     /// Adds to the reply that is coming in.
     pub fn draft(&self, part: Draft, text: &str) {
         if lock(&self.state).drafting != Some(part) {
             self.report(if part == Draft::Thinking { Activity::Thinking } else { Activity::Writing });
+            lock(&self.state).drafting = Some(part);
         }
-        if self.run.options.drafts {
-            self.run.observer.notice(&Notice::Draft(self.agent, part, keys::redact(text.to_owned())));
-        }
-        let mut state = lock(&self.state);
-        state.drafting = Some(part);
-        state.draft += text;
-        let start = state.draft.ceil_char_boundary(state.draft.len().saturating_sub(DRAFT_BYTES));
-        state.draft.drain(..start);
-        self.show(&state);
+        self.tell(Report::Draft(part, text.to_owned()));
     }
 
     /// Adds to the transcript, with keys hidden.
     pub fn record(&self, entry: Entry) {
-        self.record_exactly(Entry { text: keys::redact(entry.text), ..entry });
+        self.tell(Report::Entry(Entry { text: keys::redact(entry.text), ..entry }));
     }
 
     /// `path` has no links in it.
     pub fn wrote(&self, path: &Path) {
-        let job = &self.run.job;
-        let path = path.strip_prefix(&job.working).unwrap_or(path).display().to_string();
-        self.run.journal.note_write(self.attempt, &path);
-        if let Some(first) = lock(&self.run.owners).claim(self.agent, self.key, &path) {
-            let [first, second] = [first, self.agent].map(|agent| agent.name(&job.plan));
-            let message =
-                format!("`{first}` and `{second}` both wrote {path}, so one may have undone the other's work");
-            self.run.observer.notice(&Notice::Warning(message));
+        self.tell(Report::Wrote(path.to_owned()));
+    }
+
+    pub fn tell(&self, report: Report) {
+        if let Report::Activity(activity) = &report {
+            let mut state = lock(&self.state);
+            state.drafting = None;
+            match activity {
+                Activity::Used(usage) => state.usage += *usage,
+                Activity::Asking => self.has_asked.cancel(),
+                Activity::Steered(_) => state.steered += 1,
+                _ => {}
+            }
         }
+        self.supervisor.hear(report);
     }
 
     /// Ends with the fault that the step should end with.
@@ -169,38 +165,45 @@ impl Control {
         Fault::new(FailureCode::Aborted, self.abort_reason().unwrap_or_else(|| "the run was aborted".to_owned()))
     }
 
-    /// Gives the text back.
-    pub(super) fn record_exactly(&self, entry: Entry) -> String {
-        let mut state = lock(&self.state);
-        self.run.journal.record(self.attempt, state.entries, &entry);
-        state.entries += 1;
-        entry.text
+    pub fn steer(&self, text: String) {
+        lock(&self.state).steering.push(text);
+        self.is_told.notify_one();
     }
 
-    pub(super) fn steer(&self, text: &str) {
-        let text = self.record_exactly(Entry::new(EntryKind::Queued, keys::redact(text.to_owned())));
-        lock(&self.state).steering.push(text);
+    pub fn abort(&self, reason: String) {
+        lock(&self.state).abort_reason.get_or_insert(reason);
+        self.cancel.cancel();
+        self.is_told.notify_one();
+    }
+
+    pub fn abort_reason(&self) -> Option<String> {
+        lock(&self.state).abort_reason.clone()
     }
 
     pub(super) fn unread_steering(&self) -> Vec<String> {
-        std::mem::take(&mut lock(&self.state).steering)
-    }
-
-    pub(super) fn abort(&self, reason: String) {
-        lock(&self.state).abort_reason.get_or_insert(reason);
-        self.cancel.cancel();
-    }
-
-    pub(super) fn abort_reason(&self) -> Option<String> {
-        lock(&self.state).abort_reason.clone()
+        let state = lock(&self.state);
+        state.steering.iter().skip(state.steered).cloned().collect()
     }
 
     pub(super) fn usage(&self) -> Usage {
         lock(&self.state).usage
     }
+}
 
-    fn show(&self, state: &State) {
-        self.run.journal.show(self.attempt, state.doing.clone(), keys::redact(state.draft.clone()));
+/// For a back end that passes all on to another machine.
+#[cfg(feature = "temporal")]
+impl Control {
+    /// Ends when the step is steered, or aborted alone.
+    pub async fn told(&self) {
+        self.is_told.notified().await;
+    }
+
+    pub fn steering(&self) -> Vec<String> {
+        lock(&self.state).steering.clone()
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.cancel.is_cancelled()
     }
 }
 

@@ -7,38 +7,46 @@ mod budget;
 mod control;
 mod owners;
 mod reuse;
+mod scribe;
 mod signals;
 mod step;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use futures::FutureExt;
+use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 pub use archive::Archive;
-pub use control::{Activity, Control, Draft};
+pub use control::{Activity, Control, Draft, Report, Supervisor};
 pub use reuse::Reuse;
-pub use signals::{CALLER, interruption};
+#[cfg(feature = "temporal")]
+pub use signals::BY_CTRL_C;
+pub use signals::{CALLER, interruption, raise_open_file_limit};
 
 use self::archive::Rerun;
 use self::budget::Budget;
 use self::owners::Owners;
 use super::agent::Backend;
-use super::store::{Beginning, Definition, Job, Order, Post, RunOptions, StepState, Writer};
-use super::tools;
-use crate::engine::{AgentId, Aggregate, Assignment, Command, Engine, Event, Identity, News, Origin, Status};
+use super::store::{Beginning, Definition, Job, Order, Post, Replica, RunOptions, StepState, Writer};
+use super::{lock, tools};
+use crate::engine::{AgentId, Aggregate, Assignment, Command, Engine, Event, Identity, News, Origin, Status, Usage};
 use crate::plan::{Effect, PhaseId};
 use crate::text::words::ticked;
+
+pub const BY_OPERATOR: &str = "stopped by the operator";
 
 /// Whoever shows a run while it goes on.
 pub trait Observer: Send + Sync {
     fn notice(&self, notice: &Notice);
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Notice {
     News(News),
     /// `why` says why an earlier outcome didn't serve.
@@ -62,6 +70,8 @@ pub struct Sitting {
     pub archive: Archive,
     pub reuse: Option<Reuse>,
     pub retry_dropped: bool,
+    /// On a cluster: where the journal really is. There, steps outlive their driver.
+    pub replica: Option<Box<dyn Replica>>,
 }
 
 /// What the steps of a sitting share.
@@ -95,17 +105,21 @@ struct Writes {
 impl Sitting {
     /// `stop` ends with the reason to abort, if there ever is one. An error means that no agent has started.
     pub async fn drive(self, observer: Arc<dyn Observer>, stop: impl Future<Output = String>) -> Result<Aggregate> {
-        let Self { job, options, mut engine, backend, mut archive, reuse, retry_dropped } = self;
+        let Self { job, options, mut engine, backend, mut archive, reuse, retry_dropped, replica } = self;
+        let is_local = replica.is_none();
         let definitions = Definition::of_each_phase(&job.plan, options.resolved_routes());
         let owners = Mutex::new(Owners::of_earlier_sittings(&archive)?);
-        let (journal, post) = Writer::start(&archive.journal, &archive.overview, &options, &definitions)?;
+        let (journal, post) = Writer::start(&archive.journal, &archive.overview, &options, &definitions, replica)?;
         let dropped = archive.overview.attempts.iter_mut().filter(|it| matches!(it.state, StepState::Dropped(_)));
         for attempt in dropped.filter(|attempt| retry_dropped && attempt.stands) {
             attempt.stands = false;
             journal.forget(attempt.id);
         }
         let id = archive.journal.folder.id.clone();
-        if archive.overview.is_resumed() {
+        if !is_local {
+            // Each is found again, and then reports all its usage anew.
+            archive.overview.clear_cut_off_usage().for_each(|attempt| journal.spend(attempt, Usage::default()));
+        } else if archive.overview.is_resumed() {
             tools::end_orphans_of(&id);
         }
         let run = Arc::new(Run {
@@ -125,7 +139,7 @@ impl Sitting {
             owners,
             writes: Mutex::default(),
         });
-        signals::raise_open_file_limit();
+        raise_open_file_limit();
         run.interpret(&mut engine, &archive, post, stop).await;
         run.budget.refusal().into_iter().for_each(|reason| engine.handle(Event::Abort(reason)));
         Ok(run.conclude(engine, archive).await)
@@ -223,14 +237,14 @@ impl Run {
         let running =
             |agent: &str| lock(&self.running).get(agent).cloned().ok_or(format!("{} isn't running", ticked(agent)));
         let done = match &order {
-            Order::Steer { agent, text } => running(agent).map(|control| control.steer(text)),
+            Order::Steer { agent, text } => running(agent).map(|control| step::steer(&control, text)),
             Order::AbortAgent(agent) => {
                 running(agent).map(|control| control.abort("the operator aborted it".to_owned()))
             }
             Order::AbortRun => Ok(()),
         };
         self.journal.answer(id, done.err());
-        matches!(order, Order::AbortRun).then(|| Event::Abort("stopped by the operator".to_owned()))
+        matches!(order, Order::AbortRun).then(|| Event::Abort(BY_OPERATOR.to_owned()))
     }
 
     /// What was paid for is given back even if it can't be stored, but never as `finished`.
@@ -267,8 +281,4 @@ impl Run {
         }
         aggregate
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("nothing panics with the lock")
 }

@@ -8,11 +8,11 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::archive::{Archive, unfinished};
-use super::lock;
 use crate::engine::Assignment;
 use crate::plan::tools::READ_ONLY;
 use crate::plan::{Effect, Phase};
 use crate::runtime::agent::Call;
+use crate::runtime::lock;
 use crate::runtime::store::{Definition, Entry, EntryKind, Job, RunFolder, StepState};
 use crate::runtime::tools::{self, Workspace};
 use crate::text::words::series;

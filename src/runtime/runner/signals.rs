@@ -11,6 +11,9 @@ use tokio::signal::unix::{SignalKind, signal};
 /// A front end sets this to its process id, for a run that must end with it.
 pub const CALLER: &str = "ULTRA_CALLER";
 
+#[cfg(feature = "temporal")]
+pub const BY_CTRL_C: &str = "stopped by Ctrl-C";
+
 /// Takes over the signals that end a process from now on, and ends when one of them comes.
 pub fn interruption() -> io::Result<impl Future<Output = String> + use<>> {
     // With a handler, a file that grows past its limit gives an error, as a full disk does.
@@ -43,7 +46,7 @@ fn is_under_nohup() -> bool {
 }
 
 /// Each request in flight holds a socket, and the usual soft limit is 256 or 1,024.
-pub(super) fn raise_open_file_limit() {
+pub fn raise_open_file_limit() {
     const ENOUGH: u64 = 10_240;
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     if current.is_some_and(|current| current < ENOUGH) {

@@ -1,22 +1,29 @@
 //! One step that the journal has no outcome for: reuse it, hold it back, or run it and store how it ended.
 
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-
-use futures::FutureExt;
 
 use super::archive::Rerun;
 use super::reuse::Reusable;
-use super::{Control, Notice, Run, lock};
-use crate::engine::{Assignment, Event, FailureCode, Fault, Origin, Outcome, Usage};
+use super::scribe::Scribe;
+use super::{Control, Notice, Report, Run};
+use crate::engine::eval::prompt::Prompt;
+use crate::engine::{Assignment, Event, FailureCode, Origin, Outcome, Usage};
 use crate::plan::Effect;
+use crate::runtime::agent::{self, Task};
 use crate::runtime::store::{Beginning, Entry, EntryKind};
+use crate::runtime::{keys, lock};
+
+pub(super) fn steer(control: &Control, text: &str) {
+    let text = keys::redact(text.to_owned());
+    control.tell(Report::Entry(Entry::new(EntryKind::Queued, &text)));
+    control.steer(text);
+}
 
 impl Run {
     pub(super) async fn step(
         self: Arc<Self>,
         assignment: Assignment,
-        Rerun { mut why, steering }: Rerun,
+        Rerun { mut why, steering, generation }: Rerun,
     ) -> Vec<Event> {
         let agent = assignment.agent;
         if let Some(reuse) = &self.reuse {
@@ -35,10 +42,20 @@ impl Run {
         }
         let attempt = self.journal.begin(self.beginning(&assignment, why.clone()));
         self.observer.notice(&Notice::Started { agent, summary: assignment.summary.clone(), why });
-        let (name, control) =
-            (agent.name(&self.job.plan), Arc::new(Control::new(self.clone(), agent, assignment.key, attempt)));
-        lock(&self.running).insert(name.clone(), control.clone());
-        let outcome = self.converse(&assignment, &control, &steering).await;
+        let (name, scribe) = (agent.name(&self.job.plan), Arc::new(Scribe::new(self.clone(), &assignment, attempt)));
+        let control = Arc::new(Control::new(&self.id, scribe.clone(), self.cancel.child_token()));
+        let outcome = match assignment.prompt() {
+            Ok(Prompt { text, seams }) => {
+                let first = Entry { seams, ..Entry::new(EntryKind::Assignment, text) };
+                scribe.record(&first);
+                steering.iter().for_each(|text| steer(&control, text));
+                lock(&self.running).insert(name.clone(), control.clone());
+                let prompt = Prompt { text: first.text, seams: first.seams };
+                let name = format!("{}-{generation}", hex::encode(assignment.key.0));
+                self.converse(Task { phase: agent.phase, prompt, name }, &control).await
+            }
+            Err(fault) => fault.into(),
+        };
         lock(&self.running).remove(&name);
         if !control.unread_steering().is_empty() {
             control.record(Entry::new(EntryKind::Note, "The step ended before it read the operator's steering."));
@@ -54,31 +71,21 @@ impl Run {
         lost.into_iter().chain([Event::Ended(agent, outcome, Origin::Ran)]).collect()
     }
 
-    async fn converse(&self, assignment: &Assignment, control: &Control, steering: &[String]) -> Outcome {
-        let prompt = match assignment.prompt() {
-            Ok(prompt) => prompt,
-            Err(fault) => return fault.into(),
-        };
-        let first = Entry { seams: prompt.seams, ..Entry::new(EntryKind::Assignment, prompt.text) };
-        let running = self.backend.run(assignment.agent.phase, control.record_exactly(first), control);
-        steering.iter().for_each(|text| control.steer(text));
-        // A bug in one step must not lose the results of the others.
-        let mut running = std::pin::pin!(AssertUnwindSafe(running).catch_unwind());
+    async fn converse(&self, task: Task, control: &Control) -> Outcome {
+        let mut running = std::pin::pin!(agent::run(&*self.backend, task, control));
         let time_out = async {
             let limit = self.options.step_timeout?;
             control.has_asked.cancelled().await;
             tokio::time::sleep(limit).await;
             Some(format!("it ran for longer than `--step-timeout` ({limit:?})"))
         };
-        let ended = tokio::select! {
+        let result = tokio::select! {
             ended = &mut running => ended,
             Some(reason) = time_out => {
                 control.abort(reason);
                 running.await
             }
         };
-        let result =
-            ended.unwrap_or_else(|_| Err(Fault::new(FailureCode::Session, "the step crashed; this is a bug in Ultra")));
         Outcome { result, usage: control.usage() }
     }
 

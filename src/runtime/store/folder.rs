@@ -4,23 +4,28 @@ use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 
-use super::{Job, RunOptions, journal};
+use super::{Courier, Job, RunOptions, Seed, journal};
 use crate::engine::Aggregate;
 use crate::runtime::{Folders, files};
 use crate::text::words::{self, ticked};
 
 const JOURNAL: &str = "journal.sqlite";
 const LOCK: &str = "lock";
+/// Only the copy of a cluster's run has these: where the cluster is, and a sign that the run was last seen going on.
+pub(super) const LINK: &str = "cluster.json";
+pub(super) const RUNNING: &str = "running";
 
 #[derive(Clone, Debug)]
 pub struct RunFolder {
     pub id: String,
-    path: PathBuf,
+    pub(super) path: PathBuf,
+    pub(super) courier: Option<Arc<dyn Courier>>,
 }
 
 /// The right to drive a run. The system takes it back when the process ends, however it ends.
@@ -28,25 +33,39 @@ pub struct RunFolder {
 pub struct Lock(#[expect(dead_code, reason = "closing the file lets the lock go")] File);
 
 impl RunFolder {
-    /// The folder gets its name only once its journal is whole. Ids sort by the time of their start.
     pub fn create(folders: &Folders, job: &Job, options: &RunOptions) -> Result<(Self, Lock)> {
+        Self::plant(&folders.runs, &Self::new_id(), &Seed::of(job, options)?, None)
+    }
+
+    /// Ids sort by the time of their start.
+    pub fn new_id() -> String {
         let now = Timestamp::now();
-        let id = format!("{}-{:05x}{:02x}", now.strftime("%Y%m%d-%H%M%S"), now.subsec_microsecond(), fastrand::u8(..));
-        let (draft, path) = (folders.runs.join(format!(".{id}")), folders.runs.join(&id));
+        format!("{}-{:05x}{:02x}", now.strftime("%Y%m%d-%H%M%S"), now.subsec_microsecond(), fastrand::u8(..))
+    }
+
+    /// The folder gets its name only once its journal is whole.
+    pub fn plant(runs: &Path, id: &str, seed: &Seed, link: Option<&str>) -> Result<(Self, Lock)> {
+        let (draft, path) = (runs.join(format!(".{id}-{}", std::process::id())), runs.join(id));
         let create = || {
             DirBuilder::new().recursive(true).mode(0o700).create(&draft)?;
             let lock = private_file(&draft.join(LOCK))?;
             lock.lock()?;
             private_file(&draft.join(JOURNAL))?;
-            journal::create(&draft.join(JOURNAL), job, options)?;
+            journal::create(&draft.join(JOURNAL), seed)?;
+            link.into_iter().try_for_each(|link| fs::write(draft.join(LINK), link))?;
             fs::rename(&draft, &path)?;
-            File::open(&folders.runs)?.sync_all()?;
+            File::open(runs)?.sync_all()?;
             anyhow::Ok(Lock(lock))
         };
         let created = create().inspect_err(|_| drop(fs::remove_dir_all(&draft)));
-        let lock = created
-            .with_context(|| format!("can't store runs in {} (ULTRA_HOME moves them)", folders.runs.display()))?;
-        Ok((Self { id, path }, lock))
+        let lock =
+            created.with_context(|| format!("can't store runs in {} (ULTRA_HOME moves them)", runs.display()))?;
+        Ok((Self { id: id.to_owned(), path, courier: None }, lock))
+    }
+
+    pub fn at(runs: &Path, id: &str) -> Option<Self> {
+        let path = runs.join(id);
+        (id.starts_with(char::is_numeric) && path.is_dir()).then(|| Self { id: id.to_owned(), path, courier: None })
     }
 
     /// The newest first.
@@ -55,26 +74,30 @@ impl RunFolder {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries.with_context(|| format!("can't read {}", folders.runs.display()))?,
         };
-        let named =
-            entries.flatten().filter_map(|it| Some(Self { id: it.file_name().into_string().ok()?, path: it.path() }));
         let mut runs: Vec<Self> =
-            named.filter(|run| run.id.starts_with(char::is_numeric) && run.path.is_dir()).collect();
+            entries.flatten().filter_map(|it| Self::at(&folders.runs, it.file_name().to_str()?)).collect();
         runs.sort_by(|a, b| b.id.cmp(&a.id));
         Ok(runs)
     }
 
     /// `name` is an id, its prefix, or `last`.
     pub fn find(folders: &Folders, name: &str) -> Result<Self> {
-        let mut runs = Self::all(folders)?;
+        let ids = Self::all(folders)?.into_iter().rev().map(|run| run.id).collect();
+        let id = Self::pick(ids, name, &folders.runs.display().to_string())?;
+        Self::at(&folders.runs, &id).with_context(|| format!("run {id} has just been removed"))
+    }
+
+    /// The one of these sorted ids that `name` means.
+    pub fn pick(mut ids: Vec<String>, name: &str, place: &str) -> Result<String> {
         match name {
-            _ if runs.is_empty() => bail!("there are no runs in {}", folders.runs.display()),
-            "last" => runs.truncate(1),
-            _ => runs.retain(|run| !name.is_empty() && run.id.starts_with(name)),
+            _ if ids.is_empty() => bail!("there are no runs in {place}"),
+            "last" => drop(ids.drain(..ids.len() - 1)),
+            _ => ids.retain(|id| !name.is_empty() && id.starts_with(name)),
         }
-        match &runs[..] {
+        match &ids[..] {
             [only] => Ok(only.clone()),
-            [] => bail!("there is no run {}; `ultra runs` lists them", ticked(name)),
-            _ => bail!("{} could be {}", ticked(name), words::list(runs.iter().map(|run| run.id.as_str()), "or")),
+            [] => bail!("there is no run {} in {place}; `ultra runs` lists them", ticked(name)),
+            _ => bail!("{} could be {}", ticked(name), words::list(ids.iter().rev().map(String::as_str), "or")),
         }
     }
 
@@ -84,6 +107,7 @@ impl RunFolder {
             private_file(&self.path.join(LOCK)).with_context(|| format!("can't write to {}", self.path.display()))?;
         loop {
             match file.try_lock() {
+                _ if self.path.join(RUNNING).exists() => return Ok(None),
                 Ok(()) => return Ok(Some(Lock(file))),
                 Err(TryLockError::Error(error)) => return Err(error).context("can't lock the run"),
                 Err(TryLockError::WouldBlock) if self.is_driven() => return Ok(None),
@@ -94,8 +118,13 @@ impl RunFolder {
     }
 
     pub fn is_driven(&self) -> bool {
-        File::open(self.path.join(LOCK))
-            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        let is_locked = |file: File| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+        File::open(self.path.join(LOCK)).is_ok_and(is_locked) || self.path.join(RUNNING).exists()
+    }
+
+    /// Where its cluster is, if this is only a copy.
+    pub fn link(&self) -> Option<String> {
+        fs::read_to_string(self.path.join(LINK)).ok()
     }
 
     /// The run first loses its name, so that a removal that is cut short leaves no damaged run.

@@ -1,7 +1,6 @@
 //! Makes a journal, and reads one. Reading never changes a journal that is damaged, or newer than this Ultra.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,11 +9,8 @@ use rusqlite_migration::{M, Migrations};
 use rustix::fs::{Access, access};
 use url::Url;
 
-use super::{Attempt, Job, RunFolder, RunOptions, StepState, now, to_json};
-use crate::engine::{Args, Fault};
-use crate::plan::Plan;
-use crate::runtime::files;
-use crate::text::{Source, json};
+use super::{Attempt, Job, RunFolder, Seed, StepState};
+use crate::engine::Fault;
 
 /// A journal's version is the number of these that it has had.
 const MIGRATIONS: &[M] = &[M::up(include_str!("version_1.sql"))];
@@ -25,23 +21,19 @@ pub struct Journal {
     pub(super) connection: Connection,
 }
 
-pub(super) fn create(path: &Path, job: &Job, options: &RunOptions) -> Result<()> {
+pub(super) fn create(path: &Path, seed: &Seed) -> Result<()> {
     let mut connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     // Set once and for all: a process that died while switching would leave a file that only a writer can open.
     connection.execute_batch("PRAGMA journal_mode = WAL")?;
     Migrations::from_slice(MIGRATIONS).to_latest(&mut connection)?;
     let writing = connection.transaction()?;
-    let working = job.working.to_str().context("the working folder's name isn't UTF-8")?;
-    writing.execute(
-        "INSERT INTO run VALUES (?, ?, ?, ?, ?)",
-        params![job.plan.name, working, to_json(&job.context_files), to_json(&job.args), job.plan.to_file()],
-    )?;
-    for (index, phase) in job.plan.phases.iter().enumerate() {
-        writing.prepare_cached("INSERT INTO phases (id, name) VALUES (?, ?)")?.execute(params![index, phase.id])?;
+    let Seed { workflow, working, context_files, args, plan, phases, started, options } = seed;
+    writing.execute("INSERT INTO run VALUES (?, ?, ?, ?, ?)", params![workflow, working, context_files, args, plan])?;
+    for (index, name) in phases.iter().enumerate() {
+        writing.prepare_cached("INSERT INTO phases (id, name) VALUES (?, ?)")?.execute(params![index, name])?;
     }
     // A run that is killed before its first real sitting still has its options.
-    writing
-        .execute("INSERT INTO sittings (id, started, options) VALUES (0, ?, ?)", params![now(), to_json(options)])?;
+    writing.execute("INSERT INTO sittings (id, started, options) VALUES (0, ?, ?)", params![started, options])?;
     Ok(writing.commit()?)
 }
 
@@ -102,14 +94,7 @@ impl Journal {
             let query = "SELECT working, context_files, args, plan FROM run";
             let (working, context_files, args, plan): (String, String, String, String) =
                 connection.query_row(query, [], |row| row.try_into())?;
-            let parse =
-                |text| files::parse_json_to_depth(&Source::new("it", text), json::MAX_DEPTH + Plan::EXTRA_DEPTH);
-            Ok(Job {
-                plan: Arc::new(Plan::from_file(parse(plan)?)?),
-                args: Args::new(parse(args)?.as_object().context("its arguments are no object")?),
-                working: working.into(),
-                context_files: serde_json::from_str(&context_files)?,
-            })
+            Job::read(working, &context_files, args, plan)
         })
     }
 

@@ -1,6 +1,9 @@
 //! Stored runs. Each has a folder that only its owner can read, with a journal of its own, so no run can disturb
 //! another. One process at a time drives a run and writes its journal; any number may read it.
 
+mod change;
+#[cfg(feature = "temporal")]
+mod copy;
 mod folder;
 mod journal;
 mod orders;
@@ -13,13 +16,16 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
+pub use change::Change;
+#[cfg(feature = "temporal")]
+pub use copy::{LocalCopy, Place};
 pub use folder::{Lock, RunFolder};
 pub use journal::Journal;
-pub use orders::Order;
+pub use orders::{Courier, Order};
 pub use overview::{Attempt, Overview, StepState};
-pub use records::{Definition, Job, RunOptions};
-pub use transcript::{Entry, EntryKind};
-pub use writer::{Beginning, Post, Writer};
+pub use records::{Definition, Job, RunOptions, Seed};
+pub use transcript::{Entry, EntryKind, Part};
+pub use writer::{Beginning, Post, Replica, Writer};
 
 /// Milliseconds since 1970.
 pub fn now() -> i64 {

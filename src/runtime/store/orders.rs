@@ -1,5 +1,6 @@
 //! Steering and aborting from another process. An order goes through the journal, and the driver answers it there.
 
+use std::fmt::Debug;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -20,11 +21,19 @@ pub enum Order {
     AbortRun,
 }
 
+/// Takes orders to a driver on another machine.
+pub trait Courier: Debug + Send + Sync {
+    fn send(&self, order: &Order) -> Result<()>;
+}
+
 impl Journal {
     /// Returns once the driver has carried the order out, so the agent's next request can't miss it.
     pub fn send(&self, order: &Order) -> Result<()> {
         let not_running = || format!("run {} isn't running", self.folder.id);
         ensure!(self.folder.is_driven(), not_running());
+        if let Some(courier) = &self.folder.courier {
+            return courier.send(order);
+        }
         let connection = journal::connect(&self.folder.journal_path(), OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         connection
             .execute("INSERT INTO orders (request) VALUES (?)", [to_json(order)])

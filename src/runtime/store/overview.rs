@@ -195,6 +195,12 @@ impl Overview {
         })
     }
 
+    /// Gives the ids of the attempts that had any.
+    pub fn clear_cut_off_usage(&mut self) -> impl Iterator<Item = usize> {
+        let cut_off = self.attempts.iter_mut().filter(|attempt| attempt.ended.is_none());
+        cut_off.filter_map(|attempt| (std::mem::take(&mut attempt.usage) != Usage::default()).then_some(attempt.id))
+    }
+
     pub fn is_resumed(&self) -> bool {
         self.sitting > 0
     }

@@ -5,14 +5,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{hash, to_json};
+use super::{hash, now, to_json};
 use crate::engine::{self, Args, Engine, InputError};
 use crate::plan::{Flag, Phase, Plan, Route};
 use crate::runtime::agent::BackendName;
 use crate::runtime::context_files::ContextFiles;
+use crate::runtime::files;
 use crate::runtime::prices::Prices;
+use crate::text::{Source, json};
 
 /// What a run is of. No later sitting changes it.
 #[derive(Clone, Debug)]
@@ -21,6 +24,20 @@ pub struct Job {
     pub args: Args,
     pub working: PathBuf,
     pub context_files: ContextFiles,
+}
+
+/// A journal before its first sitting. The fields are columns of `version_1.sql`.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Seed {
+    pub(super) workflow: String,
+    pub(super) working: String,
+    pub(super) context_files: String,
+    pub(super) args: String,
+    pub(super) plan: String,
+    pub(super) phases: Vec<String>,
+    pub(super) started: i64,
+    pub(super) options: String,
 }
 
 /// How a run goes. Each sitting starts from those of the one before it.
@@ -63,7 +80,37 @@ impl RunOptions {
     }
 }
 
+impl Seed {
+    pub fn of(job: &Job, options: &RunOptions) -> Result<Self> {
+        Ok(Self {
+            workflow: job.plan.name.clone(),
+            working: job.working.to_str().context("the working folder's name isn't UTF-8")?.to_owned(),
+            context_files: to_json(&job.context_files),
+            args: to_json(&job.args),
+            plan: job.plan.to_file(),
+            phases: job.plan.phases.iter().map(|phase| phase.id.clone()).collect(),
+            started: now(),
+            options: to_json(options),
+        })
+    }
+
+    #[cfg(feature = "temporal")]
+    pub fn job(self) -> Result<Job> {
+        Job::read(self.working, &self.context_files, self.args, self.plan)
+    }
+}
+
 impl Job {
+    pub(super) fn read(working: String, context_files: &str, args: String, plan: String) -> Result<Self> {
+        let parse = |text| files::parse_json_to_depth(&Source::new("it", text), json::MAX_DEPTH + Plan::EXTRA_DEPTH);
+        Ok(Self {
+            plan: Arc::new(Plan::from_file(parse(plan)?)?),
+            args: Args::new(parse(args)?.as_object().context("its arguments are no object")?),
+            working: working.into(),
+            context_files: serde_json::from_str(context_files)?,
+        })
+    }
+
     /// `concurrency` holds unless the options have their own.
     pub fn engine(&self, options: &RunOptions, concurrency: usize) -> Result<Engine, InputError> {
         let options = engine::Options {

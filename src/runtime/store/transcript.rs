@@ -10,7 +10,7 @@ use super::{Attempt, Journal, hash, variant};
 /// A shorter text takes less room than a reference to it would save.
 const SHORTEST_SHARED: usize = 512;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
     pub kind: EntryKind,
@@ -49,7 +49,7 @@ pub enum EntryKind {
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
-pub(super) enum Part {
+pub enum Part {
     Short(String),
     Long { text: String },
 }
@@ -62,19 +62,20 @@ impl Entry {
     pub fn of_tool(kind: EntryKind, tool: &str, text: impl Into<String>) -> Self {
         Self { tool: Some(tool.to_owned()), ..Self::new(kind, text) }
     }
+}
 
+impl Part {
     /// `keep` gets each long text, after its hash.
-    pub(super) fn parts(&self, mut keep: impl FnMut(&str, &str)) -> Vec<Part> {
-        let starts = [0].into_iter().chain(self.seams.iter().copied());
-        let pieces =
-            starts.zip(self.seams.iter().copied().chain([self.text.len()])).map(|(start, end)| &self.text[start..end]);
-        let part = |piece: &str| {
+    pub fn split<'a>(text: &'a str, seams: &[usize], mut keep: impl FnMut(&str, &'a str)) -> Vec<Self> {
+        let starts = [0].into_iter().chain(seams.iter().copied());
+        let pieces = starts.zip(seams.iter().copied().chain([text.len()])).map(|(start, end)| &text[start..end]);
+        let part = |piece: &'a str| {
             if piece.len() < SHORTEST_SHARED {
-                return Part::Short(piece.to_owned());
+                return Self::Short(piece.to_owned());
             }
             let hash = hash(piece);
             keep(&hash, piece);
-            Part::Long { text: hash }
+            Self::Long { text: hash }
         };
         pieces.map(part).collect()
     }

@@ -1,21 +1,23 @@
 //! Writes one sitting into a journal, in order, from a thread of its own.
 //!
-//! Statements wait in a queue until something must be durable, or else for a short tick. So the steps that end
+//! Changes wait in a queue until something must be durable, or else for a short tick. So the steps that end
 //! together share one transaction and one sync, and a quick step costs no other.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::mem::take;
+use std::sync::{Arc, Condvar, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-use rusqlite::types::Value as Sql;
-use rusqlite::{Connection, OpenFlags, TransactionBehavior, params_from_iter};
+use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Definition, Entry, Journal, Order, Overview, RunOptions, journal, now, to_json};
+use super::change::NewAttempt;
+use super::{Change, Definition, Entry, Journal, Order, Overview, Part, RunOptions, journal, now, to_json};
 use crate::engine::{Assignment, Fault, Status, Usage};
 use crate::plan::PhaseId;
+use crate::runtime::lock;
 
 const TICK: Duration = Duration::from_millis(100);
 
@@ -23,6 +25,12 @@ pub struct Writer {
     shared: Arc<Shared>,
     thread: Mutex<Option<JoinHandle<()>>>,
     sitting: usize,
+}
+
+/// Another place that has the journal.
+pub trait Replica: Send {
+    /// Gets all changes in order, at least once a tick. If it `is_urgent`, all so far must be durable on return.
+    fn keep(&mut self, changes: Vec<Change>, is_urgent: bool) -> Result<()>;
 }
 
 /// What the thread has for the driver.
@@ -48,23 +56,17 @@ struct Shared {
     is_urgent: Condvar,
 }
 
-type Statement = (&'static str, Vec<Sql>);
-
 #[derive(Default)]
 struct Queue {
-    statements: Vec<Statement>,
-    /// For watchers. Only the last value for each row is written, at the next tick.
-    news: HashMap<(&'static str, usize), Vec<Sql>>,
+    changes: Vec<Change>,
+    /// For watchers. Only the last for each attempt and each phase is written, at the next tick.
+    doing: HashMap<usize, Change>,
+    items: HashMap<PhaseId, Change>,
     waiting: Vec<oneshot::Sender<()>>,
     is_closed: bool,
     failure: Option<String>,
     next_attempt: usize,
     stored_texts: HashSet<String>,
-}
-
-/// SQLite's integers are signed.
-fn number(number: usize) -> Sql {
-    Sql::Integer(number as i64)
 }
 
 impl Writer {
@@ -74,30 +76,30 @@ impl Writer {
         overview: &Overview,
         options: &RunOptions,
         definitions: &[Definition],
+        mut replica: Option<Box<dyn Replica>>,
     ) -> Result<(Self, mpsc::UnboundedReceiver<Post>)> {
         let path = journal.folder.journal_path();
         let context = format!("can't write to the journal {}", path.display());
-        let open = || {
+        let mut open = || {
             let connection = journal::connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-            connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
-            let mut statements: Vec<Statement> = vec![
-                ("INSERT INTO sittings (started, options) VALUES (?, ?)", vec![now().into(), to_json(options).into()]),
-                ("UPDATE phases SET items = NULL, has_ended = 0", Vec::new()),
-                ("UPDATE orders SET answer = 'the run has been resumed since' WHERE answer IS NULL", Vec::new()),
-            ];
-            for (phase, definition) in definitions.iter().enumerate() {
-                let row = vec![number(overview.definitions.len() + phase), number(phase), to_json(definition).into()];
-                statements.push(("INSERT INTO definitions VALUES (?, ?, ?)", row));
-            }
-            commit(&connection, statements).map(|()| connection)
+            // With a replica, this copy is only scratch.
+            connection.pragma_update(None, "synchronous", if replica.is_some() { "OFF" } else { "FULL" })?;
+            connection.pragma_update(None, "fullfsync", true)?;
+            let defined = definitions.iter().enumerate().map(|(phase, definition)| Change::Defined {
+                id: overview.definitions.len() + phase,
+                phase,
+                definition: to_json(definition),
+            });
+            let began = Change::SittingBegan { time: now(), options: to_json(options) };
+            commit(&connection, &mut replica, [began].into_iter().chain(defined).collect(), false).map(|()| connection)
         };
         let connection = open().context(context.clone())?;
         let (shared, (post, inbox)) = (Arc::<Shared>::default(), mpsc::unbounded_channel());
-        shared.lock().next_attempt = overview.attempts.len();
+        lock(&shared.queue).next_attempt = overview.attempts.len();
         let theirs = shared.clone();
         let thread = thread::Builder::new().name("journal".to_owned()).spawn(move || {
-            if let Err(error) = theirs.serve(&connection, &post) {
-                let mut queue = theirs.lock();
+            if let Err(error) = theirs.serve(&connection, replica, &post) {
+                let mut queue = lock(&theirs.queue);
                 let failure = queue.failure.insert(format!("{context}: {}", error.root_cause())).clone();
                 queue.waiting.clear();
                 let _ = post.send(Post::Failed(failure));
@@ -108,89 +110,81 @@ impl Writer {
 
     /// Gives the id of the new attempt.
     pub fn begin(&self, Beginning { assignment, definition, why, is_reused, original }: Beginning) -> usize {
-        let mut queue = self.shared.lock();
+        let mut queue = lock(&self.shared.queue);
         let id = queue.next_attempt;
         queue.next_attempt += 1;
-        let numbers = [id, self.sitting, definition, assignment.agent.index, original.unwrap_or(id)].map(number);
-        let rest = [
-            assignment.key.0.to_vec().into(),
-            assignment.summary.clone().into(),
-            why.into(),
-            is_reused.into(),
-            now().into(),
-        ];
-        let insert = "INSERT INTO attempts (id, sitting, definition, position, original, key, summary, why, is_reused, started) \
-                      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-        queue.statements.push((insert, numbers.into_iter().chain(rest).collect()));
+        queue.changes.push(Change::Began(Box::new(NewAttempt {
+            id,
+            sitting: self.sitting,
+            definition,
+            position: assignment.agent.index,
+            original: original.unwrap_or(id),
+            key: assignment.key,
+            summary: assignment.summary.clone(),
+            why,
+            is_reused,
+            time: now(),
+        })));
         id
     }
 
-    pub fn record(&self, attempt: usize, place: usize, entry: &Entry) {
-        let mut queue = self.shared.lock();
-        let parts = entry.parts(|hash, text| {
+    pub fn record(&self, attempt: usize, number: usize, entry: &Entry) {
+        let parts = Part::split(&entry.text, &entry.seams, |hash, text| {
+            let mut queue = lock(&self.shared.queue);
             if queue.stored_texts.insert(hash.to_owned()) {
-                let row = vec![hash.to_owned().into(), text.to_owned().into()];
-                queue.statements.push(("INSERT OR IGNORE INTO texts VALUES (?, ?)", row));
+                queue.changes.push(Change::Text { hash: hash.to_owned(), text: text.to_owned() });
             }
         });
-        let texts = [Some(entry.kind.to_string()), entry.tool.clone(), entry.image_hash.clone(), Some(to_json(&parts))];
-        let row = [number(attempt), number(place)].into_iter().chain(texts.map(Sql::from)).collect();
-        queue.statements.push(("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)", row));
+        let (kind, tool, image) = (entry.kind, entry.tool.clone(), entry.image_hash.clone());
+        self.write(Change::Entry { attempt, number, kind, tool, image, parts: to_json(&parts) });
     }
 
     /// `usage` is the attempt's total so far.
     pub fn spend(&self, attempt: usize, usage: Usage) {
-        let tokens = [usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens];
-        let update = "UPDATE attempts SET input_tokens = ?, output_tokens = ?, cache_read_tokens = ?, cache_write_tokens = ? \
-                      WHERE id = ?";
-        self.write(update, tokens.map(|count| count.cast_signed().into()).into_iter().chain([number(attempt)]));
+        self.write(Change::Spent { attempt, usage });
     }
 
     pub fn end(&self, attempt: usize, outcome: &Result<serde_json::Value, Fault>, stands: bool) {
-        let (code, json) = match outcome {
+        let (code, outcome) = match outcome {
             Ok(result) => (None, to_json(result)),
-            Err(fault) => (Some(fault.code.to_string()), to_json(fault)),
+            Err(fault) => (Some(fault.code), to_json(fault)),
         };
-        self.shared.lock().news.remove(&(SHOW, attempt));
-        let update = "UPDATE attempts SET ended = ?, stands = ?, failure_code = ?, outcome = ?, doing = NULL, draft = NULL \
-                      WHERE id = ?";
-        self.write(update, [now().into(), stands.into(), code.into(), json.into(), number(attempt)]);
+        lock(&self.shared.queue).doing.remove(&attempt);
+        self.write(Change::Ended { attempt, time: now(), stands, code, outcome });
     }
 
     pub fn note_write(&self, attempt: usize, path: &str) {
-        self.write("INSERT OR IGNORE INTO writes VALUES (?, ?)", [number(attempt), path.to_owned().into()]);
+        self.write(Change::Wrote { attempt, path: path.to_owned() });
     }
 
     /// The attempt's step will run again.
     pub fn forget(&self, attempt: usize) {
-        self.write("UPDATE attempts SET stands = 0 WHERE id = ?", [number(attempt)]);
+        self.write(Change::Forgotten { attempt });
     }
 
     pub fn show(&self, attempt: usize, doing: String, draft: String) {
-        self.shared.lock().news.insert((SHOW, attempt), vec![doing.into(), draft.into(), number(attempt)]);
+        lock(&self.shared.queue).doing.insert(attempt, Change::Doing { attempt, doing, draft });
     }
 
-    pub fn count_items(&self, phase: PhaseId, items: usize) {
-        let update = "UPDATE phases SET items = ? WHERE id = ?";
-        self.shared.lock().news.insert((update, phase.0), vec![number(items), number(phase.0)]);
+    pub fn count_items(&self, phase: PhaseId, count: usize) {
+        lock(&self.shared.queue).items.insert(phase, Change::Items { phase: phase.0, count });
     }
 
     pub fn end_phase(&self, phase: PhaseId) {
-        self.shared
-            .lock()
-            .news
-            .insert(("UPDATE phases SET has_ended = 1 WHERE id = ?", phase.0), vec![number(phase.0)]);
+        let mut queue = lock(&self.shared.queue);
+        let items = queue.items.remove(&phase);
+        queue.changes.extend(items.into_iter().chain([Change::PhaseEnded { phase: phase.0 }]));
     }
 
     pub fn answer(&self, order: usize, refusal: Option<String>) {
-        self.write("UPDATE orders SET answer = ? WHERE id = ?", [refusal.unwrap_or_default().into(), number(order)]);
+        self.write(Change::Answered { order, refusal: refusal.unwrap_or_default() });
     }
 
     /// Ends once all that was written so far would survive a power cut.
     pub async fn durable(&self) -> Result<()> {
         let (done, is_done) = oneshot::channel();
         {
-            let mut queue = self.shared.lock();
+            let mut queue = lock(&self.shared.queue);
             if queue.failure.is_none() {
                 queue.waiting.push(done);
             } else {
@@ -203,44 +197,55 @@ impl Writer {
 
     /// Stores how the sitting ended, and waits for the thread.
     pub fn close(&self, status: Status, abort_reason: Option<String>) -> Result<()> {
-        let update = "UPDATE sittings SET ended = ?, status = ?, abort_reason = ? WHERE id = ?";
-        self.write(update, [now().into(), status.to_string().into(), abort_reason.into(), number(self.sitting)]);
-        self.shared.lock().is_closed = true;
+        let mut queue = lock(&self.shared.queue);
+        queue.changes.push(Change::SittingEnded { sitting: self.sitting, time: now(), status, abort_reason });
+        queue.is_closed = true;
+        drop(queue);
         self.shared.is_urgent.notify_one();
-        let thread = self.thread.lock().expect("nothing panics with the lock").take();
+        let thread = lock(&self.thread).take();
         thread.map(JoinHandle::join).transpose().map_err(|_| anyhow!("the journal's thread crashed"))?;
         self.health()
     }
 
     fn health(&self) -> Result<()> {
-        self.shared.lock().failure.clone().map_or(Ok(()), |failure| Err(anyhow!(failure)))
+        lock(&self.shared.queue).failure.clone().map_or(Ok(()), |failure| Err(anyhow!(failure)))
     }
 
-    fn write(&self, statement: &'static str, values: impl IntoIterator<Item = Sql>) {
-        self.shared.lock().statements.push((statement, values.into_iter().collect()));
+    fn write(&self, change: Change) {
+        lock(&self.shared.queue).changes.push(change);
     }
 }
 
-const SHOW: &str = "UPDATE attempts SET doing = ?, draft = ? WHERE id = ?";
+/// A sitting that is dropped leaves no end, as if its process had died.
+impl Drop for Writer {
+    fn drop(&mut self) {
+        lock(&self.shared.queue).is_closed = true;
+    }
+}
 
 impl Shared {
-    fn serve(&self, connection: &Connection, post: &mpsc::UnboundedSender<Post>) -> Result<()> {
+    fn serve(
+        &self,
+        connection: &Connection,
+        mut replica: Option<Box<dyn Replica>>,
+        post: &mpsc::UnboundedSender<Post>,
+    ) -> Result<()> {
         let (mut tick, mut last_order) = (Instant::now(), 0);
         loop {
             let is_quiet = |queue: &mut Queue| queue.waiting.is_empty() && !queue.is_closed;
             let until_tick = tick.saturating_duration_since(Instant::now());
-            let waited = self.is_urgent.wait_timeout_while(self.lock(), until_tick, is_quiet);
+            let waited = self.is_urgent.wait_timeout_while(lock(&self.queue), until_tick, is_quiet);
             let mut queue = waited.expect("nothing panics with the lock").0;
             let (is_closed, is_tick) = (queue.is_closed, Instant::now() >= tick);
-            let (mut statements, served) = (std::mem::take(&mut queue.statements), queue.waiting.len());
+            let (mut changes, served) = (take(&mut queue.changes), queue.waiting.len());
             if is_tick || is_closed {
-                statements.extend(queue.news.drain().map(|((statement, _), values)| (statement, values)));
+                changes.extend(take(&mut queue.doing).into_values().chain(take(&mut queue.items).into_values()));
                 tick = Instant::now() + TICK;
             }
             drop(queue);
 
-            commit(connection, statements)?;
-            self.lock().waiting.drain(..served).for_each(|done| _ = done.send(()));
+            commit(connection, &mut replica, changes, served > 0 || is_closed)?;
+            lock(&self.queue).waiting.drain(..served).for_each(|done| _ = done.send(()));
             if is_closed {
                 return Ok(());
             }
@@ -257,19 +262,18 @@ impl Shared {
             }
         }
     }
-
-    fn lock(&self) -> MutexGuard<'_, Queue> {
-        self.queue.lock().expect("nothing panics with the lock")
-    }
 }
 
-fn commit(connection: &Connection, statements: Vec<Statement>) -> Result<()> {
-    if statements.is_empty() {
-        return Ok(());
+fn commit(
+    connection: &Connection,
+    replica: &mut Option<Box<dyn Replica>>,
+    changes: Vec<Change>,
+    is_urgent: bool,
+) -> Result<()> {
+    if !changes.is_empty() {
+        let transaction = Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
+        changes.iter().try_for_each(|change| change.apply(&transaction))?;
+        transaction.commit()?;
     }
-    let transaction = rusqlite::Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
-    for (statement, values) in statements {
-        transaction.prepare_cached(statement)?.execute(params_from_iter(values))?;
-    }
-    Ok(transaction.commit()?)
+    replica.as_mut().map_or(Ok(()), |replica| replica.keep(changes, is_urgent))
 }

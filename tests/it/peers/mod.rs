@@ -1,5 +1,7 @@
 //! Ultra against real programs and public schemas. `tests/peers/run` installs them, and runs these tests.
 
+#[cfg(feature = "temporal")]
+mod cluster;
 mod formats;
 #[cfg(feature = "local")]
 mod llama_server;

@@ -2,6 +2,8 @@
 
 mod replies;
 pub mod server;
+#[cfg(feature = "temporal")]
+pub mod temporal;
 pub mod terminal;
 
 use std::collections::HashMap;
@@ -100,6 +102,11 @@ impl Test {
 
     pub fn script<const N: usize>(&self, name: &str, replies: [Reply; N]) {
         self.script.lock().unwrap().insert(name.to_owned(), replies.into());
+    }
+
+    #[cfg(feature = "temporal")]
+    pub fn forget_script(&self) {
+        self.script.lock().unwrap().clear();
     }
 
     /// `../ultra` is the user's folder.

@@ -6,7 +6,7 @@ mod tools;
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use futures::future::join_all;
@@ -19,6 +19,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt, transport};
 
 use super::delegate::{Delegate, Driver};
 use super::requests::read;
+use crate::runtime::lock;
 use crate::runtime::runner;
 
 const INSTRUCTIONS: &str = "Ultra runs workflows that fan agents out and join their typed results. Use it for work \
@@ -106,8 +107,4 @@ impl ServerHandler for Server {
         };
         Ok(result.into())
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("nothing panics with the lock")
 }

@@ -102,8 +102,7 @@ impl Board {
                 tally.stored += usize::from(origin == Origin::Stored);
                 tally.reused += usize::from(origin == Origin::Reused);
                 let row = self.running.remove(&agent)?;
-                let end =
-                    failure.as_ref().map_or_else(|| "done".to_owned(), |failure| format!("dropped[{}]", failure.code));
+                let end = failure.as_ref().map_or_else(|| "done".to_owned(), |(code, _)| format!("dropped[{code}]"));
                 Some(format!(
                     "  {} {end} in {}: {}",
                     agent.name(&self.plan),

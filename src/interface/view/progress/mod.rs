@@ -4,7 +4,7 @@ mod board;
 mod preparation;
 
 use std::fmt::Write;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use console::Term;
@@ -16,6 +16,7 @@ use self::board::Board;
 use super::terminal;
 use crate::engine::News;
 use crate::plan::Plan;
+use crate::runtime::lock;
 use crate::runtime::runner::Notice;
 
 pub struct Progress {
@@ -83,8 +84,4 @@ impl Progress {
 
 fn print(line: &str) {
     terminal::tell_styled(&format!("{line}\n"));
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("nothing panics with the lock")
 }

@@ -31,7 +31,7 @@ use self::launcher::Launcher;
 use self::protocol::Declaration;
 use super::briefing::{self, ROLE, Terms};
 use super::provider::OutputTool;
-use super::{Backend, Control, session};
+use super::{Backend, Control, Task, session};
 use crate::engine::{FailureCode, Fault};
 use crate::plan::tools::OUTPUT;
 use crate::plan::{Phase, PhaseId, Route};
@@ -119,13 +119,13 @@ impl Pi {
 }
 
 impl Backend for Pi {
-    fn run<'a>(&'a self, phase: PhaseId, prompt: String, control: &'a Control) -> BoxFuture<'a, Result<Value, Fault>> {
+    fn run<'a>(&'a self, task: Task, control: &'a Control) -> BoxFuture<'a, Result<Value, Fault>> {
         Box::pin(async move {
-            let outfit = &self.phases[phase.0];
+            let outfit = &self.phases[task.phase.0];
             let started = tokio::select! {
                 biased;
                 fault = control.aborted() => return Err(fault),
-                started = self.start(outfit, prompt, control) => started,
+                started = self.start(outfit, task.prompt.text, control) => started,
             };
             let mut conversation =
                 started.map_err(|error| Fault::new(FailureCode::Session, keys::redact(format!("{error:#}"))))?;

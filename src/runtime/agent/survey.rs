@@ -4,23 +4,21 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::block_on;
-use crate::interface::view::{progress, terminal};
+use super::pi::{Installation, Pi};
+use super::{Backend, BackendName, BuiltIn, OnPreparation};
 use crate::plan::{PhaseId, Plan, tools};
-use crate::runtime::agent::pi::{Installation, Pi};
-use crate::runtime::agent::{Backend, BackendName, BuiltIn};
 use crate::runtime::store::{Job, RunOptions};
 use crate::runtime::tools::Sandbox;
 use crate::runtime::tools::mcp::Server;
 use crate::runtime::{ContextFiles, Folders, Settings};
 
-pub(super) enum Survey {
+pub enum Survey {
     BuiltIn,
     Pi(Box<Installation>),
 }
 
 impl Survey {
-    pub fn of(plan: &Plan, folders: &Folders, settings: &Settings) -> Result<Self> {
+    pub async fn of(plan: &Plan, folders: &Folders, settings: &Settings) -> Result<Self> {
         if settings.backend == BackendName::BuiltIn {
             return BuiltIn::check(&plan.phases).map(|()| Self::BuiltIn);
         }
@@ -29,9 +27,14 @@ impl Survey {
         let mut needed: Vec<&str> = steps().flat_map(|it| &it.tools).map(String::as_str).collect();
         needed.retain(|tool| !is_ultras(tool));
         needed.extend(steps().filter(|step| step.is_builder()).flat_map(|_| tools::BUILT_IN));
-        let installation = block_on(Installation::probe(folders, &needed))?;
-        installation.extension_errors.iter().for_each(|it| terminal::warn(&format!("a Pi extension failed: {it}")));
-        Ok(Self::Pi(Box::new(installation)))
+        Ok(Self::Pi(Box::new(Installation::probe(folders, &needed).await?)))
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.installation()
+            .into_iter()
+            .flat_map(|pi| &pi.extension_errors)
+            .map(|it| format!("a Pi extension failed: {it}"))
     }
 
     pub fn installation(&self) -> Option<&Installation> {
@@ -59,13 +62,11 @@ impl Survey {
         job: &Job,
         options: &RunOptions,
         servers: &[Server],
-        settings: &Settings,
-        folders: &Folders,
+        (folders, settings): (&Folders, &Settings),
+        on_preparation: OnPreparation,
     ) -> Result<Arc<dyn Backend>> {
         Ok(match self {
-            Self::BuiltIn => {
-                Arc::new(BuiltIn::new(job, options, servers, settings, folders, progress::preparation()).await?)
-            }
+            Self::BuiltIn => Arc::new(BuiltIn::new(job, options, servers, settings, folders, on_preparation).await?),
             Self::Pi(installation) => {
                 Arc::new(Pi::new(*installation, finished, job, options, servers, settings, folders).await?)
             }

@@ -1,0 +1,157 @@
+//! A local copy of a run that is on a cluster. It is a run's folder like any other, so all that reads one reads this.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use futures::future::try_join_all;
+
+use super::layout::{Letter, StoredRun};
+use super::temporal::Ticket;
+use super::{Cluster, Link, Submission, wait};
+use crate::runtime::runner::{Archive, BY_OPERATOR, Notice};
+use crate::runtime::store::{self, Courier, LocalCopy, Order, Place, RunFolder};
+
+/// The most segments that are fetched at once.
+const WINDOW: usize = 32;
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Mirror {
+    cluster: Cluster,
+    run: StoredRun,
+    folder: RunFolder,
+    copy: LocalCopy,
+    /// Another process may have taken the copy further.
+    place: Place,
+    last_submission: Option<(usize, Submission)>,
+}
+
+/// Takes orders to the driver of one submission.
+struct Post {
+    run: StoredRun,
+    submission: usize,
+}
+
+impl Mirror {
+    /// Makes the copy if `runs` has none yet.
+    pub async fn open(cluster: Cluster, id: &str, runs: &Path) -> Result<Self> {
+        let (run, link) = (cluster.run(id), serde_json::to_string(&cluster.link)?);
+        let folder = match RunFolder::at(runs, id) {
+            Some(folder) => folder,
+            None => RunFolder::plant(runs, id, &run.read_manifest().await?.seed, Some(&link))
+                .map(|(folder, _)| folder)
+                .or_else(|error| RunFolder::at(runs, id).ok_or(error))?,
+        };
+        folder.set_link(&link)?;
+        let copy = LocalCopy::open(&folder)?;
+        Ok(Self { place: copy.place()?, last_submission: None, cluster, run, folder, copy })
+    }
+
+    /// Where a run is, if it is on a cluster.
+    pub fn link_of(folder: &RunFolder) -> Result<Option<Link>> {
+        let link = folder.link().map(|link| serde_json::from_str(&link)).transpose();
+        link.with_context(|| format!("the copy of run {} is damaged; name `--temporal` and `--store`", folder.id))
+    }
+
+    /// Orders to it go to the cluster.
+    pub fn folder(&self) -> RunFolder {
+        let submission = self.last_submission.as_ref().map_or(0, |(number, _)| *number);
+        self.folder.clone().with_courier(Arc::new(Post { run: self.run.clone(), submission }))
+    }
+
+    pub(super) fn into_folder(self) -> RunFolder {
+        self.folder
+    }
+
+    pub(super) fn place(&self) -> Place {
+        self.place
+    }
+
+    pub async fn last_submission(&mut self) -> Result<Option<(usize, Submission)>> {
+        let mut next = self.last_submission.as_ref().map_or(self.place.submission.unwrap_or(0), |it| it.0 + 1);
+        while let Some(submission) = self.run.submission(next).get().await? {
+            self.last_submission = Some((next, submission));
+            next += 1;
+        }
+        Ok(self.last_submission.clone())
+    }
+
+    /// Whether a driver has begun on the last submission, and whether it has ended.
+    pub fn progress(&self) -> (bool, bool) {
+        let number = self.last_submission.as_ref().map(|(number, _)| *number);
+        (self.place.submission == number, number.is_some_and(|number| self.place.ends(number)))
+    }
+
+    /// Brings all up to date, and gives whether the run is going on.
+    pub async fn refresh(&mut self, mut hear: impl FnMut(Notice)) -> Result<bool> {
+        let last = self.last_submission().await?;
+        self.pull(&mut hear).await?;
+        let mut is_running = false;
+        if let Some((submission, _)) = last.filter(|_| !self.progress().1) {
+            let is_open = self.cluster.server.is_open(&Ticket { run: self.run.id.clone(), submission }).await?;
+            // A driver stores its end before its workflow closes.
+            self.pull(&mut hear).await?;
+            is_running = is_open && !self.progress().1;
+        }
+        let was_running = self.folder.mark_running(is_running)?;
+        if !is_running && (was_running || !self.folder.output_path().exists()) {
+            let archive = Archive::open(self.folder.clone())?;
+            self.folder.save(&archive.replay(&archive.journal.job()?)?)?;
+        }
+        Ok(is_running)
+    }
+
+    /// Takes in the new segments of the journal.
+    pub async fn pull(&mut self, mut hear: impl FnMut(Notice)) -> Result<()> {
+        let mut window = 1;
+        loop {
+            let (run, first) = (&self.run, self.place.segments);
+            for segment in try_join_all((first..first + window).map(async |it| run.segment(it).get().await)).await? {
+                let Some(segment) = segment else { return Ok(()) };
+                self.place = self.copy.extend(self.place, segment.submission, &segment.changes)?;
+                segment.notices.into_iter().for_each(&mut hear);
+            }
+            window = WINDOW.min(2 * window);
+        }
+    }
+
+    /// Call `refresh` first, and only submit a run that isn't going on.
+    pub async fn submit(&mut self, submission: Submission) -> Result<()> {
+        let number = self.last_submission.as_ref().map_or(0, |(number, _)| number + 1);
+        self.cluster.submit(Ticket { run: self.run.id.clone(), submission: number }, &submission).await?;
+        self.last_submission = Some((number, submission));
+        self.folder.mark_running(true).map(drop)
+    }
+
+    pub async fn abort(&self, reason: String) -> Result<()> {
+        self.run.abort(self.last_submission.as_ref().map_or(0, |(number, _)| *number)).put(&reason).await
+    }
+}
+
+impl Courier for Post {
+    fn send(&self, order: &Order) -> Result<()> {
+        wait(async {
+            if matches!(order, Order::AbortRun) {
+                return self.run.abort(self.submission).put(&BY_OPERATOR.to_owned()).await;
+            }
+            let (name, start) = (format!("{}-{:08x}", store::now(), fastrand::u32(..)), Instant::now());
+            self.run.letter(self.submission, &name).put(&Letter::Order(order.clone())).await?;
+            loop {
+                match self.run.answer(self.submission, &name).get().await? {
+                    Some(Some(refusal)) => bail!(refusal),
+                    Some(None) => return Ok(()),
+                    None => tokio::time::sleep(Duration::from_millis(100)).await,
+                }
+                ensure!(start.elapsed() < PATIENCE, "no driver has answered; the next one gets the order");
+            }
+        })
+    }
+}
+
+impl fmt::Debug for Post {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "the post to run {}", self.run.id)
+    }
+}

@@ -1,0 +1,125 @@
+//! A cluster gives what a local run gives, and Temporal sees none of it.
+
+use std::net::TcpStream;
+
+use super::*;
+use crate::dry_run::with_examples;
+use crate::support::temporal::free_port;
+
+fn comparable(ran: &Ran) -> (Option<i32>, Value) {
+    let mut aggregate = ran.json();
+    (aggregate["runId"], aggregate["fullOutputPath"]) = Default::default();
+    (ran.status, aggregate)
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn the_gallery_gives_the_same_aggregates_as_local_runs() {
+    let cluster = Cluster::new(with_examples());
+    let _workers = [cluster.worker(&[]), cluster.worker(&[])];
+    let cases: Value = serde_json::from_slice(&fs::read(repository("tests/samples/gallery.json")).unwrap()).unwrap();
+    let needs_more = |spec: &str| spec.starts_with("dynamic-extensions/") || spec == "pipelines/research.json";
+    for (spec, case) in cases.as_object().unwrap().iter().filter(|(spec, _)| !needs_more(spec)) {
+        cluster.forget_script();
+        for (agent, answer) in case["answers"].as_object().unwrap() {
+            cluster.script(agent, [if answer.is_null() { Reply::status(400) } else { Reply::submit(answer.clone()) }]);
+        }
+        let spec = format!("examples/{spec}");
+        let mut words = vec![spec.as_str()];
+        words.extend(case["words"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()));
+        let local = Ran::from(cluster.start_run(&[&["--format", "json"], &words[..]].concat()));
+        let remote = Ran::from(cluster.submit(&[&["--shared-folder"], &words[..]].concat()));
+        assert_eq!(comparable(&remote), comparable(&local), "{spec}");
+    }
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn both_limits_on_concurrency_hold_across_workers() {
+    let phase = || fanout("a", json!(Vec::from_iter(0..9)), "{item}");
+    let test = Test::phases([phase()])
+        .file("own.json", json!({"phases": [phase().with("concurrency", json!(2))]}).to_string());
+    let cluster = Cluster::new(test.agent("a", [done().slowly()]));
+    let _workers = [cluster.worker(&[]), cluster.worker(&[])];
+    Ran::from(cluster.submit(&["own.json"])).status(0);
+    assert!(cluster.server.log().peak <= 2);
+    cluster.run(&["--concurrency", "3"]).status(0);
+    assert!(cluster.server.log().peak <= 3);
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn a_result_of_8_mib_passes_and_neither_data_nor_keys_reach_temporal() {
+    let text = "confidential ".repeat((8 << 20) / 13 + 1);
+    let test = Test::phases([single("a", "A confidential prompt"), single("b", "{a.results}")]);
+    let test = test.env("ULTRA_API_KEY", "the-workers-key").agent("a", [Reply::submit(json!({"text": text}))]);
+    let cluster = Cluster::new(test);
+    let _worker = cluster.worker(&[]);
+    let aggregate = cluster.run(&[]).status(0).json();
+    assert!(aggregate["phaseResults"]["a"][0]["text"] == text && cluster.prompt("b#0").contains(&text));
+    assert_has(&cluster.requests("a#0")[0].head, "the-workers-key");
+
+    let in_temporal = cluster.temporal.stored();
+    assert!(in_temporal.contains(aggregate["runId"].as_str().unwrap()) && !in_temporal.contains("confidential"));
+    let in_store = ignore::Walk::new(&cluster.store).flatten().flat_map(|it| fs::read_to_string(it.path()));
+    assert!(!in_store.chain([in_temporal]).any(|text| text.contains("the-workers-key")));
+}
+
+#[test]
+#[ignore = "needs Temporal and SeaweedFS"]
+fn s3_serves_as_the_store_and_its_keys_reach_no_tool() {
+    let port = free_port();
+    let identities = json!({"identities": [{"name": "tests", "actions": ["Admin", "Read", "Write", "List"],
+                                            "credentials": [{"accessKey": "dummy-id", "secretKey": "dummy-secret"}]}]});
+    let test =
+        Test::phases([single("a", "Look").step("tools", json!(["bash"])), fanout("b", json!([1, 2, 3]), "{item}")])
+            .agent("a", [Reply::call("bash", json!({"command": "env"})), done()])
+            .file("../s3/identities.json", identities.to_string())
+            .env("AWS_ENDPOINT_URL", &format!("http://127.0.0.1:{port}"))
+            .env("AWS_ALLOW_HTTP", "true")
+            .env("AWS_ACCESS_KEY_ID", "dummy-id")
+            .env("AWS_SECRET_ACCESS_KEY", "dummy-secret");
+    let mut weed = test.program("weed");
+    weed.args(["server", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-dir=.", "-s3", "-s3.config=identities.json"]);
+    weed.args(["-master.volumeSizeLimitMB=16", "-volume.max=20", "-s3.port.iceberg=0", &format!("-s3.port={port}")]);
+    let (master, filer) = (free_port(), free_port());
+    for (name, port) in [("master", master), ("volume", free_port()), ("filer", filer)] {
+        weed.arg(format!("-{name}.port={port}"));
+    }
+    weed.args(["master", "volume", "filer", "s3"].map(|name| format!("-{name}.port.grpc={}", free_port())));
+    let _weed =
+        Stopped(weed.current_dir(test.path("../s3")).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+    let cluster = Cluster { store: "s3://runs/some/prefix".to_owned(), ..Cluster::new(test) };
+    wait_for("S3", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+    cluster.run(&["--shared-folder"]).refused("can't use the store s3://runs/some/prefix");
+    let mut make_bucket = cluster.program("curl");
+    make_bucket.args(["-fsS", "-X", "PUT", "--aws-sigv4", "aws:amz:us-east-1:s3", "-u", "dummy-id:dummy-secret"]);
+    Ran::from(make_bucket.arg(format!("http://127.0.0.1:{port}/runs")).spawn().unwrap()).status(0);
+
+    let _workers = [cluster.worker(&[]), cluster.worker(&[])];
+    cluster.run(&["--shared-folder"]).status(0).at("/return", json!([{}, {}, {}]));
+    let transcript = cluster.elsewhere(&["show", "last", "a"]).stdout_has("AWS_ALLOW_HTTP").stdout;
+    assert!(!transcript.contains("AWS_SECRET_ACCESS_KEY"));
+}
+
+/// In the sample, one step is in the journal, and the other has ended with no driver to hear of it.
+#[test]
+#[ignore = "needs Temporal"]
+fn a_run_of_store_version_1_opens_whole() {
+    let sample: Value =
+        serde_json::from_slice(&fs::read(repository("tests/samples/cluster-run-1.json")).unwrap()).unwrap();
+    let objects = sample.as_object().unwrap().iter();
+    let cluster = Cluster::new(
+        objects.fold(Test::new(), |test, (path, it)| test.file(&format!("../store/{path}"), it.to_string())),
+    );
+    cluster.wait_for_status("dead").at("/phaseResults/a", json!([{"n": 1}]));
+    cluster.elsewhere(&["show", "last", "a"]).stdout_has("First");
+    let _worker = cluster.worker(&[]);
+    cluster.elsewhere(&["resume", "last", "--format", "json"]).status(0).at("/return", json!([{"n": 2}]));
+    assert_eq!(cluster.request_count(), 0);
+
+    let manifest =
+        cluster.path("../store").join(sample.as_object().unwrap().keys().find(|it| it.ends_with("run.json")).unwrap());
+    fs::write(manifest, json!({"version": 2}).to_string()).unwrap();
+    cluster.ultra(&[&["show", "last"], &cluster.address()[..]].concat()).refused("stored by a newer Ultra");
+}
