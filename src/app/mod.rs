@@ -21,13 +21,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, bail, ensure};
 use include_dir::{Dir, File};
 
 use self::check::Payload;
 use self::generate::Generated;
 use self::graph::Graph;
-use crate::compiler::Context;
+use crate::compiler::{self, Context};
 use crate::runtime::{files, store};
 use crate::text::words;
 use crate::text::{Checked, Diagnostic, Report};
@@ -64,11 +64,18 @@ pub fn load(path: &Path, context: &Context) -> Result<(Vec<Checked>, Option<App>
 
 /// Checks what a BPMN or DMN file shows by itself. Gives `None` for any other path.
 pub fn check_alone(path: &Path) -> Result<Option<Checked>> {
-    let Some(extension) = path.extension().filter(|it| (*it == "bpmn" || *it == "dmn") && !path.is_dir()) else {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    if path.is_dir() || name.ends_with(".trig") || !path.exists() {
         return Ok(None);
-    };
+    }
+    let is_diagram = name.ends_with(".bpmn") || name.ends_with(".bpmn20.xml");
+    ensure!(
+        is_diagram || name.trim_end_matches(".xml").ends_with(".dmn"),
+        "{} is no .trig, .bpmn or .dmn file",
+        path.display()
+    );
     let mut payload = check::read_payload(path).with_context(|| format!("can't read {}", path.display()))?;
-    if extension == "bpmn" {
+    if is_diagram {
         bpmn::read(&payload.source, &mut payload.report);
     } else if let Some(document) = xml::parse(&payload.source, "DMN", &mut payload.report) {
         dmn::read_all(&document, &mut payload.report);
@@ -77,6 +84,23 @@ pub fn check_alone(path: &Path) -> Result<Option<Checked>> {
 }
 
 impl App {
+    /// The tier or the model of each completion and each workflow's phase, or `None` where it names none.
+    pub fn models(&self, context: &Context) -> Vec<Option<String>> {
+        let of_completion = |it: graph::Node| it.all("ultra:model").first().map(|model| model.text().to_owned());
+        let specs = self
+            .graph
+            .every("ultra:Workflow")
+            .into_iter()
+            .filter_map(|it| self.payloads.get(it.one("ultra:spec").text()));
+        let phases = specs.filter_map(|spec| compiler::analyse(spec, context).plan("")).flat_map(|plan| plan.phases);
+        self.graph
+            .every("comm:LLMCompletion")
+            .into_iter()
+            .map(of_completion)
+            .chain(phases.map(|it| it.step.model))
+            .collect()
+    }
+
     pub fn generate(&self) -> Result<Generated> {
         generate::generate(&self.graph, &self.hash)
     }

@@ -4,11 +4,11 @@ use std::sync::LazyLock;
 
 use encoding_rs::{Encoding, UTF_8};
 use regex::bytes::Regex;
-use roxmltree::{Document, Node};
+use roxmltree::{Attribute, Document, Node};
 
 use super::feel::Mistake;
 use crate::text::words::ticked;
-use crate::text::{self, Code, NotText, Report, Source, Span};
+use crate::text::{self, Code, Diagnostic, NotText, Report, Source, Span};
 
 const MAX_DEPTH: usize = 128;
 
@@ -44,7 +44,28 @@ pub fn parse<'a>(source: &'a Source, mark: &str, report: &mut Report) -> Option<
         report.add(Code::InvalidSyntax, span(root), format!("the root isn't the `definitions` of {mark}"));
         return None;
     }
+    let language = root.attribute("expressionLanguage").filter(|it| !it.to_lowercase().contains("feel"));
+    let is_expression = |node: Node| ["conditionExpression", "inputEntry"].contains(&name(node));
+    // Modellers write XPath there by default, whatever their users type.
+    if let Some(language) = language.filter(|_| root.descendants().any(is_expression)) {
+        let message = format!("{} is ignored, since Ultra reads every expression as FEEL", ticked(language));
+        report.add(Code::NoEffect, span_of(root, "expressionLanguage"), message);
+    }
     Some(document)
+}
+
+/// Whether an element is of another vocabulary than its file, whatever its name.
+pub fn is_foreign(node: Node) -> bool {
+    node.tag_name().namespace() != node.document().root_element().tag_name().namespace()
+}
+
+pub fn is_vendors(attribute: &Attribute) -> bool {
+    attribute.namespace().is_some_and(|namespace| !namespace.starts_with("http://www.w3.org/"))
+}
+
+pub fn ignore<'r>(attribute: &Attribute, report: &'r mut Report) -> &'r mut Diagnostic {
+    let (range, message) = (attribute.range(), format!("the attribute {} is ignored", ticked(attribute.name())));
+    report.add(Code::NoEffect, Span::new(range.start, range.end), message)
 }
 
 /// The parser recurses, so depth is counted first.

@@ -3,11 +3,13 @@
 
 mod agents;
 mod cli;
+mod library;
 mod lsp;
 mod view;
 mod watch;
 
 pub use cli::main;
+pub use library::{Backend, Diagnostic, Error, Failure, Phase, Plan, Run, Step, compile};
 
 use crate::compiler::Context;
 use crate::runtime::Settings;

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
+use crate::plan::{LoadError, Plan};
 use crate::text::{self, MAX_FILE_BYTES, NotText, Report, Source, json};
 
 #[derive(Debug, thiserror::Error)]
@@ -55,6 +56,11 @@ pub fn read_source(path: &Path) -> Result<Source> {
 /// Parses JSON as a spec is parsed. An error names the file, line and column.
 pub fn parse_json(source: &Source) -> Result<Value> {
     parse_json_to_depth(source, json::MAX_DEPTH)
+}
+
+pub fn parse_plan(source: &Source) -> Result<Plan> {
+    let file = parse_json_to_depth(source, json::MAX_DEPTH + Plan::EXTRA_DEPTH);
+    Ok(Plan::from_file(file.map_err(|error| LoadError::Damaged(error.to_string()))?)?)
 }
 
 pub fn parse_json_to_depth(source: &Source, depth: usize) -> Result<Value> {

@@ -161,3 +161,14 @@ fn the_options_for_a_cluster_say_what_they_need() {
         test.ultra(&[command, &["--temporal", "localhost:1", "--store", "."]].concat()).refused("--features temporal");
     }
 }
+
+#[test]
+fn bash_completes_options_and_each_command_has_a_man_page() {
+    let test = Test::new().with_ultra_on_path();
+    let script = r#"eval "$(ultra completions bash)"; COMP_WORDS=(ultra run --dry) COMP_CWORD=2
+                    _ultra ultra --dry run; echo "${COMPREPLY[@]}""#;
+    assert_eq!(Ran::from(test.program("bash").args(["-c", script]).spawn().unwrap()).stdout, "--dry-run\n");
+    test.ultra(&["manual", "man"]).status(0);
+    assert_has(&test.read("man/ultra.1"), "ultra\\-worker(1)");
+    assert_has(&test.read("man/ultra-app-run.1"), "\\-\\-trust\\-proxy");
+}

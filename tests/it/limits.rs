@@ -73,3 +73,12 @@ fn a_hold_doesnt_count_against_a_step_that_hasnt_asked_yet() {
     let test = three_in_turn().agent("a#0", [Reply::status(429).retry_after("4")]);
     test.run_with(&["--step-timeout", "2s"]).status(3).at("/return", json!([null, {}, {}]));
 }
+
+#[test]
+fn too_few_open_files_shrink_the_pool_and_drop_no_step() {
+    let test = Test::phases([fanout("a", json!(Vec::from_iter(0..100)), "{item}")]).with_ultra_on_path();
+    test.script("a", [Reply::submit(json!({})).slowly()]);
+    let script = "ulimit -n 70; exec ultra run spec.json --concurrency 100 --model compat/m --base-url \"$0\"";
+    let ran = Ran::from(test.program("sh").args(["-c", script, &test.server.url]).spawn().unwrap());
+    assert!(!ran.status(0).stderr_has("more open files than the limit of 70").stderr.contains("retrying"));
+}

@@ -14,6 +14,7 @@ mod front_ends;
 mod gate;
 mod inputs;
 mod journal;
+mod library;
 mod limits;
 mod lsp;
 mod mcp;

@@ -8,7 +8,7 @@ use super::{Diagram, Element, Flow, Kind, soundness};
 use crate::app::feel;
 use crate::app::xml::{self, child, children, name, span, span_of};
 use crate::text::words::ticked;
-use crate::text::{Code, Report, Source, Span, Spanned};
+use crate::text::{Code, Report, Source, Spanned};
 
 const MAX_ELEMENTS: usize = 2000;
 const ONLY_DRAWN: [&str; 8] =
@@ -62,6 +62,10 @@ fn diagram(process: Node, report: &mut Report) -> Option<Diagram> {
     }
     required(process, "id", report);
     check_attributes(process, report);
+    let is_astray = |it: &Node| it.is_element() && xml::is_foreign(*it) && it.parent_element().is_some_and(is_own_part);
+    for node in process.descendants().filter(is_astray) {
+        report.add(Code::InvalidSyntax, span(node), format!("this {} isn't in BPMN's namespace", ticked(name(node))));
+    }
     let mut diagram = Diagram::default();
     for node in parts(process) {
         if diagram.elements.len() + diagram.flows.len() >= MAX_ELEMENTS {
@@ -85,6 +89,10 @@ fn diagram(process: Node, report: &mut Report) -> Option<Diagram> {
     }
     soundness::check(&diagram, span(process), report);
     Some(diagram)
+}
+
+fn is_own_part(node: Node) -> bool {
+    !xml::is_foreign(node) && !["extensionElements", "documentation"].contains(&name(node))
 }
 
 /// The children that mean something for a run.
@@ -172,12 +180,8 @@ fn check_attributes(node: Node, report: &mut Report) {
     for (attribute, plain) in PLAIN.iter().filter(|(key, plain)| node.attribute(*key).is_some_and(|it| it != *plain)) {
         report.add(Code::Unsupported, span_of(node, attribute), format!("Ultra runs only `{attribute}=\"{plain}\"`"));
     }
-    let is_vendors = |namespace: &str| !namespace.starts_with("http://www.w3.org/");
-    for attribute in
-        node.attributes().filter(|it| it.namespace().is_some_and(is_vendors) || it.name() == "operationRef")
-    {
-        let (range, message) = (attribute.range(), format!("the attribute {} is ignored", ticked(attribute.name())));
-        report.add(Code::NoEffect, Span::new(range.start, range.end), message).help("the graph says what a task does");
+    for attribute in node.attributes().filter(|it| xml::is_vendors(it) || it.name() == "operationRef") {
+        xml::ignore(&attribute, report).help("the graph says what a task does");
     }
 }
 

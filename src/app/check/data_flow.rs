@@ -41,6 +41,8 @@ impl<'g> Checker<'g> {
             self.reads(task, &held);
             self.request(task, &held, &variables);
             self.writes(process, task, &held, &results[index]);
+            let fired = task.all("seam:fires").into_iter();
+            self.distinct("task and lifecycle", fired.map(|it| (it.subject("state:hasTransition").text(), it)));
             task.all("seam:fires")
                 .into_iter()
                 .for_each(|transition| self.transition(process, element, transition, &held));

@@ -1,6 +1,9 @@
 //! Shapes, and their lifecycles.
 
+use std::sync::LazyLock;
+
 use oxrdf::Term;
+use regex::Regex;
 use regex_syntax::ast::{self, ErrorKind};
 
 use super::Checker;
@@ -10,6 +13,18 @@ use crate::app::model::Field;
 use crate::text::Code;
 
 const BOUNDS: [&str; 4] = ["sh:minInclusive", "sh:maxInclusive", "sh:minExclusive", "sh:maxExclusive"];
+const RANGES: [(&str, &str); 6] = [
+    ("sh:minLength", "sh:maxLength"),
+    ("sh:minCount", "sh:maxCount"),
+    ("sh:minInclusive", "sh:maxInclusive"),
+    ("sh:minInclusive", "sh:maxExclusive"),
+    ("sh:minExclusive", "sh:maxInclusive"),
+    ("sh:minExclusive", "sh:maxExclusive"),
+];
+
+/// Any other escape is matched too, so that an escaped backslash starts nothing.
+static BEYOND_PYTHON: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(\\[pPiIcC]|\(\?<[[:alpha:]]\w*>)|\\.").expect("it is valid"));
 
 impl<'g> Checker<'g> {
     pub(super) fn shapes(&mut self) {
@@ -61,6 +76,23 @@ impl<'g> Checker<'g> {
             && matches!(error.kind(), ErrorKind::GroupUnclosed | ErrorKind::GroupUnopened | ErrorKind::ClassUnclosed)
         {
             self.error(Code::InvalidSyntax, pattern, format!("this is no regular expression: {}", error.kind()));
+        }
+        if let Some(found) = BEYOND_PYTHON.captures_iter(pattern.text()).find_map(|found| found.get(1)) {
+            let message = format!("pySHACL uses Python's regular expressions, which have no `{}`", found.as_str());
+            self.error(Code::Unsupported, pattern, message);
+        }
+        for (low, high) in RANGES.map(|(low, high)| (rule.one(low), rule.one(high))) {
+            if low.number().zip(high.number()).is_some_and(|(low, high)| low > high) {
+                self.error(
+                    Code::TypeClash,
+                    high,
+                    format!("nothing fits `{name}`, since its least is {low} and its most {high}"),
+                );
+            }
+        }
+        let default = rule.one("sh:defaultValue");
+        if default.exists() && !list.members().is_empty() && !list.members().contains(&default) {
+            self.error(Code::TypeClash, default, format!("the default {default} isn't in the `sh:in` of `{name}`"));
         }
         let states = field.shape.one("seam:lifecycle").all("state:hasState");
         for state in

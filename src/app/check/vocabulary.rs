@@ -80,7 +80,7 @@ pub const PREDICATES: &[Predicate] = &[
     one("sh:minLength", RULE, Integer),
     one("sh:maxLength", RULE, Integer),
     one("sh:pattern", RULE, Text),
-    one("sh:flags", RULE, Text),
+    one("sh:flags", RULE, Words("i m im mi")),
     one("sh:minInclusive", RULE, Literal),
     one("sh:maxInclusive", RULE, Literal),
     one("sh:minExclusive", RULE, Literal),

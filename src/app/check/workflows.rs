@@ -8,14 +8,20 @@ use crate::app::model::Field;
 use crate::compiler::shape::{Kinds, Shape};
 use crate::compiler::spec::{self, List};
 use crate::compiler::{self, Model, Site};
-use crate::plan::tools::OUTPUT;
+use crate::plan::tools::{BUILT_IN, OUTPUT, is_of_server};
 use crate::plan::{PhaseId, Source};
 use crate::text::words::{self, ticked};
-use crate::text::{Code, Diagnostic, Report, Span};
+use crate::text::{Code, Diagnostic, Report, Span, Spanned};
 
 impl<'g> Checker<'g> {
     pub(super) fn workflow(&mut self, operation: Node<'g>, workflow: Node<'g>) {
         let context = self.context;
+        let is_known =
+            |name: &str| BUILT_IN.contains(&name) || context.mcp_servers.iter().any(|it| is_of_server(name, it));
+        for tool in workflow.all("ultra:tool").into_iter().filter(|tool| !is_known(tool.text())) {
+            let (name, message) = (Spanned::new(tool.text(), tool.span), format!("there is no tool {tool} to grant"));
+            self.report.add_unknown(Code::UnknownTool, name, message, || BUILT_IN).fix = None;
+        }
         let Some(payload) = self.payload(workflow.one("ultra:spec")) else { return };
         let (analysis, report) = (compiler::analyse(&payload.source.text, context), &mut payload.report);
         let is_sound = !analysis.diagnostics.iter().any(Diagnostic::is_error);

@@ -1,6 +1,7 @@
 //! Decision tables, interpreted from the native file.
 
 mod read;
+mod vocabulary;
 
 use anyhow::{Result, bail, ensure};
 

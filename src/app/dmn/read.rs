@@ -2,7 +2,7 @@
 
 use roxmltree::{Document, Node};
 
-use super::{HitPolicy, Input, Output, Rule, Table};
+use super::{HitPolicy, Input, Output, Rule, Table, vocabulary};
 use crate::app::feel::{self, Cell, Kind, Mistake, Value};
 use crate::app::xml::{self, child, children, span, span_of};
 use crate::text::words::{count, ticked};
@@ -34,6 +34,9 @@ pub fn find<'a, 'i>(document: &'a Document<'i>, id: &str) -> Result<Node<'a, 'i>
 }
 
 pub fn read_all(document: &Document, report: &mut Report) {
+    if child(document.root_element(), "decision").is_none() {
+        report.add(Code::InvalidSyntax, span(document.root_element()), "this file has no `decision`");
+    }
     children(document.root_element(), "decision").for_each(|decision| drop(table(decision, report)));
 }
 
@@ -59,6 +62,7 @@ pub fn table(decision: Node, report: &mut Report) -> Option<Table> {
         }
         return None;
     };
+    vocabulary::check(node, report);
     let inputs = children(node, "input").map(|it| input(it, report)).collect();
     let outputs = children(node, "output").map(|it| output(it, decision, report)).collect();
     let mut table = Table { id, policy: policy(node, report), inputs, outputs, rules: Vec::new() };
@@ -111,8 +115,17 @@ fn kind(node: Node) -> Option<Kind> {
 
 fn input(node: Node, report: &mut Report) -> Input {
     let expression = child(node, "inputExpression").unwrap_or(node);
+    let is_beyond_json = |it: &&str| ["date", "time", "duration"].iter().any(|word| it.to_lowercase().ends_with(word));
+    if let Some(name) = expression.attribute("typeRef").filter(|it| is_beyond_json(it) && !is_defined(node, it)) {
+        let message = format!("Ultra's inputs are numbers, strings and booleans, and not {}", ticked(name));
+        report.add(Code::Unsupported, span_of(expression, "typeRef"), message);
+    }
     let (name, at) = text_of(expression, feel::input, report).unwrap_or_default();
     Input { name: Spanned::new(name, at), kind: kind(expression), allowed: allowed(node, "inputValues", report) }
+}
+
+fn is_defined(node: Node, type_name: &str) -> bool {
+    children(node.document().root_element(), "itemDefinition").any(|it| it.attribute("name") == Some(type_name))
 }
 
 fn output(node: Node, decision: Node, report: &mut Report) -> Output {

@@ -1,8 +1,8 @@
 //! `ultra app`
 
-use std::io;
 use std::net::IpAddr;
 use std::path::{self, Path, PathBuf};
+use std::{env, io};
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
@@ -14,6 +14,8 @@ use crate::app::starters::{self, Example};
 use crate::app::{self, App, generate, serve};
 use crate::interface::context_of;
 use crate::interface::view::{diagnostics, terminal};
+use crate::plan::{Route, is_concrete_model};
+use crate::runtime::agent::provider::Provider;
 use crate::runtime::{Folders, Settings, files};
 use crate::text::Checked;
 use crate::text::words::count;
@@ -117,6 +119,7 @@ impl Run {
                 _ => model,
             }
         });
+        check_models(&app, model.clone(), self.base_url.clone())?;
         let options =
             model.map(|model| format!("--model={model}")).into_iter().chain(["--backend=built-in".to_owned()]);
         let runs = serve::Runs { options: options.collect(), base_url: self.base_url };
@@ -126,9 +129,26 @@ impl Run {
 }
 
 /// An app's workflows get the user's settings, and no project's.
+fn settings() -> Result<Settings> {
+    Settings::load(&Folders { trusts_project: false, ..Folders::here()? }, None)
+}
+
 fn load(path: &Path) -> Result<(Vec<Checked>, Option<App>)> {
-    let settings = Settings::load(&Folders { trusts_project: false, ..Folders::here()? }, None)?;
-    app::load(path, &context_of(&settings))
+    app::load(path, &context_of(&settings()?))
+}
+
+/// A model that can't be used would otherwise fail each instance, after its request was acknowledged.
+fn check_models(app: &App, session_model: Option<String>, base_url: Option<String>) -> Result<()> {
+    let mut settings = settings()?;
+    settings.base_url = base_url.or(settings.base_url);
+    let session_model = session_model.or(settings.model.clone());
+    let resolve =
+        |name: String| if is_concrete_model(&name) { Some(name) } else { settings.tiers.get(&name)?.model.clone() };
+    // Only the host reads a key from a file.
+    let has_key_files = env::vars_os().any(|(name, _)| name.to_string_lossy().ends_with("_API_KEY_FILE"));
+    let models = app.models(&context_of(&settings)).into_iter().filter(|_| !has_key_files);
+    let mut models = models.filter_map(|name| name.and_then(resolve).or(session_model.clone()));
+    models.try_for_each(|model| Provider::check(&Route { model, thinking_level: None }, &settings))
 }
 
 /// Prints the diagnostics to standard error, and gives `None` if there are errors among them.

@@ -9,7 +9,6 @@ use super::gate::{self, Gate};
 use super::models::Choice;
 use super::options::{Flags, may_be_stored};
 use super::{Exit, block_on};
-use crate::engine::Engine;
 use crate::interface::view::{progress, terminal};
 use crate::plan::{Plan, Route};
 use crate::runtime::agent::{BackendName, Survey};
@@ -73,9 +72,10 @@ impl Launch {
     }
 
     /// All that can be refused without a back end. `earlier` is the run so far, if it is resumed.
-    pub fn check(&mut self, earlier: Option<&Archive>) -> Result<(Engine, Gate)> {
+    pub fn check(&mut self, earlier: Option<&Archive>) -> Result<Gate> {
         self.check_prices(earlier)?;
-        Ok((self.job.engine(&self.options, self.settings.concurrency)?, Gate::new(&self.job, &self.options)?))
+        self.job.args.check(&self.job.plan)?;
+        Gate::new(&self.job, &self.options)
     }
 
     async fn sit(mut self, survey: Survey, start: Start) -> Result<Exit> {
@@ -83,7 +83,8 @@ impl Launch {
             Start::New(choice) => (Some(*choice), None),
             Start::Again { archive, .. } => (None, Some(&**archive)),
         };
-        let (engine, gate) = self.check(earlier)?;
+        let gate = self.check(earlier)?;
+        let engine = self.job.engine(&RunOptions { concurrency: Some(self.pool()), ..self.options.clone() }, 1)?;
         let reuse = self.reuse(earlier)?;
         let place = format!(", in {}", self.job.working.display());
         self.announce(choice, if choice.is_none() { &place } else { "" });
@@ -115,6 +116,23 @@ impl Launch {
         audience.disperse();
         join_all(servers.into_iter().map(mcp::Server::stop)).await.iter().flatten().for_each(|it| terminal::warn(it));
         audience.present(aggregate?, &gate).await
+    }
+
+    /// How many agents may run at once. One that found no file to open would be dropped, so the pool shrinks to fit.
+    fn pool(&self) -> usize {
+        const RESERVED_FILES: u64 = 48;
+        let has_children =
+            self.options.backend == BackendName::Pi || self.job.plan.phases.iter().any(|it| !it.step.tools.is_empty());
+        let (limit, files_each) = (runner::raise_open_file_limit(), if has_children { 6 } else { 1 });
+        let room = usize::try_from(limit.saturating_sub(RESERVED_FILES) / files_each).unwrap_or(usize::MAX).max(1);
+        let wanted = self.options.concurrency.unwrap_or(self.settings.concurrency);
+        if wanted > room {
+            terminal::warn(&format!(
+                "a concurrency of {wanted} needs more open files than the limit of {limit}, so at most {room} agents run \
+                 at once; `ulimit -n` or the service's LimitNOFILE raises it"
+            ));
+        }
+        wanted.min(room)
     }
 
     /// A run that is resumed goes on even if the one that it reused is gone or damaged.

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, bail};
 use crate::compiler::{self, Analysis, Context, Model};
 use crate::interface::context_of;
 use crate::interface::view::diagnostics;
-use crate::plan::{LoadError, Plan, tools};
+use crate::plan::{Plan, tools};
 use crate::runtime::files::{self, ReadError};
 use crate::runtime::workflows::{self, Location};
 use crate::runtime::{Folders, Settings};
@@ -71,8 +71,7 @@ impl SpecFile {
 
 /// The plan may have been made under other settings, so the fan-out policy is asked again.
 fn stored_plan(source: &Source, settings: &Settings) -> Result<Plan> {
-    let json = files::parse_json_to_depth(source, json::MAX_DEPTH + Plan::EXTRA_DEPTH);
-    let plan = Plan::from_file(json.map_err(|error| LoadError::Damaged(error.to_string()))?)?;
+    let plan = files::parse_plan(source)?;
     for phase in plan.phases.iter().filter(|phase| phase.lacks_isolation()) {
         if let Some(tool) = phase.step.tools.iter().find(|it| !tools::is_shareable(it, &settings.fanout_allowlist)) {
             bail!("the fan-out `{}` shares {}, which `fanoutToolAllowlist` doesn't list here", phase.id, ticked(tool));

@@ -12,6 +12,7 @@ mod front_ends;
 mod gate;
 mod launch;
 mod load;
+mod manual;
 mod models;
 mod new;
 mod operate;
@@ -84,6 +85,10 @@ enum Command {
     Explain(explain::Explain),
     /// Print the JSON Schema of a workflow spec
     Schema,
+    /// Print a shell's completions
+    Completions(manual::Completions),
+    /// Write the man pages
+    Manual(manual::Manual),
     /// Serve an editor, over standard input and output
     Lsp {
         /// Changes nothing; many editors pass it
@@ -128,6 +133,8 @@ pub fn main() -> ExitCode {
         Command::Pi(command) => command.execute(),
         Command::App(command) => command.execute(),
         Command::Explain(command) => command.execute(),
+        Command::Completions(command) => command.execute(),
+        Command::Manual(command) => command.execute(),
         Command::Schema => terminal::print_json(&spec::json_schema()).map(|_| Exit::Success),
         Command::Lsp { .. } => super::lsp::serve().map(|()| Exit::Success),
     };

@@ -18,7 +18,7 @@ use super::temporal::StepTicket;
 use crate::engine::eval::prompt::Prompt;
 use crate::engine::{FailureCode, Fault};
 use crate::runtime::agent::{self, Task};
-use crate::runtime::runner::{Control, Report, Supervisor};
+use crate::runtime::runner::{Control, Report, Supervisor, keep_end_of_draft};
 use crate::runtime::store::Part;
 use crate::runtime::{keys, lock};
 
@@ -64,18 +64,17 @@ pub(super) async fn take(worker: &Worker, StepTicket { of, step, phase }: StepTi
         cancel: outfit.aborted.child_token(),
         outfit: outfit.clone(),
     });
-    let control = Control::new(&run.id, liaison.clone(), liaison.cancel.clone());
-    let converse = async {
-        let task = Task { phase, prompt: Prompt { text, seams: Vec::new() }, name: liaison.step.clone() };
-        let end = match worker.stopping.run_until_cancelled(agent::run(&*backend, task, &control)).await {
-            Some(result) => end_of(result, &control),
-            None => End::Lost(format!("{} was stopped", worker.name)),
-        };
-        lock(&liaison.outbox).end = Some(end);
-        liaison.is_urgent.notify_one();
+    let control = Arc::new(Control::new(&run.id, liaison.clone(), liaison.cancel.clone()));
+    // A task of its own, so that a step that is busy with a large reply isn't taken for lost.
+    let reporting = tokio::spawn(liaison.clone().report(control.clone()));
+    let task = Task { phase, prompt: Prompt { text, seams: Vec::new() }, name: liaison.step.clone() };
+    let end = match worker.stopping.run_until_cancelled(agent::run(&*backend, task, &control)).await {
+        Some(result) => end_of(result, &control),
+        None => End::Lost(format!("{} was stopped", worker.name)),
     };
-    let ((), is_still_ours) = tokio::join!(converse, liaison.report(&control));
-    if !is_still_ours? {
+    lock(&liaison.outbox).end = Some(end);
+    liaison.is_urgent.notify_one();
+    if !reporting.await?? {
         worker.log.warn(&format!("a step of run {} was stopped, since its driver has taken it for lost", run.id));
     }
     Ok(())
@@ -93,7 +92,7 @@ fn end_of(result: Result<Value, Fault>, control: &Control) -> End {
 
 impl Liaison {
     /// Ends once the step's end is stored, or with `false` once the driver has stored another.
-    async fn report(&self, control: &Control) -> Result<bool> {
+    async fn report(self: Arc<Self>, control: Arc<Control>) -> Result<bool> {
         let _stop_the_step = self.cancel.clone().drop_guard();
         let (mut number, mut written) = (1, Instant::now());
         loop {
@@ -108,14 +107,20 @@ impl Liaison {
                 }
                 (number, written) = (number + 1, Instant::now());
             }
-            self.read_mail(control).await;
+            self.read_mail(&control).await;
         }
     }
 
     fn next_chunk(&self) -> Chunk {
         let outbox = &mut *lock(&self.outbox);
         let redact = |report: Report| match report {
-            Report::Draft(part, text) => Report::Draft(part, keys::redact(text)),
+            Report::Draft(part, text) => {
+                let mut text = keys::redact(text);
+                if !self.outfit.submission.options.drafts {
+                    keep_end_of_draft(&mut text);
+                }
+                Report::Draft(part, text)
+            }
             other => other,
         };
         let reports = outbox.reports.drain(..).map(redact).collect();

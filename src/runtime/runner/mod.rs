@@ -25,6 +25,8 @@ pub use archive::Archive;
 pub use control::{Activity, Control, Draft, Report, Supervisor};
 pub use reuse::Reuse;
 #[cfg(feature = "temporal")]
+pub use scribe::keep_end_of_draft;
+#[cfg(feature = "temporal")]
 pub use signals::BY_CTRL_C;
 pub use signals::{CALLER, interruption, raise_open_file_limit};
 
@@ -139,7 +141,6 @@ impl Sitting {
             owners,
             writes: Mutex::default(),
         });
-        raise_open_file_limit();
         run.interpret(&mut engine, &archive, post, stop).await;
         run.budget.refusal().into_iter().for_each(|reason| engine.handle(Event::Abort(reason)));
         Ok(run.conclude(engine, archive).await)

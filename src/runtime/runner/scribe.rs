@@ -8,8 +8,11 @@ use crate::engine::{AgentId, Assignment, Key, Usage};
 use crate::runtime::store::Entry;
 use crate::runtime::{keys, lock};
 
-/// Of the reply that is coming in, watchers see this much.
-const DRAFT_BYTES: usize = 2000;
+/// Of the reply that is coming in, watchers see only the end.
+pub fn keep_end_of_draft(draft: &mut String) {
+    const BYTES: usize = 2000;
+    draft.drain(..draft.ceil_char_boundary(draft.len().saturating_sub(BYTES)));
+}
 
 pub(super) struct Scribe {
     run: Arc<Run>,
@@ -34,8 +37,7 @@ impl Supervisor for Scribe {
             Report::Draft(part, text) => {
                 let mut state = lock(&self.state);
                 state.draft += &text;
-                let start = state.draft.ceil_char_boundary(state.draft.len().saturating_sub(DRAFT_BYTES));
-                state.draft.drain(..start);
+                keep_end_of_draft(&mut state.draft);
                 self.show(&state);
                 if self.run.options.drafts {
                     self.run.observer.notice(&Notice::Draft(self.agent, part, keys::redact(text)));

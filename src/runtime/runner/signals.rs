@@ -45,11 +45,13 @@ fn is_under_nohup() -> bool {
     ignored.map_or_else(|| !io::stderr().is_terminal(), |signals| signals >> (Signal::HUP.as_raw() - 1) & 1 == 1)
 }
 
-/// Each request in flight holds a socket, and the usual soft limit is 256 or 1,024.
-pub fn raise_open_file_limit() {
-    const ENOUGH: u64 = 10_240;
+/// Each request in flight holds a socket, and the usual soft limit is 256 or 1,024. Gives the new limit.
+pub fn raise_open_file_limit() -> u64 {
+    // macOS reports no hard limit, and refuses more than 10,240 unless it is set up for that.
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    if current.is_some_and(|current| current < ENOUGH) {
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(maximum.unwrap_or(ENOUGH).min(ENOUGH)), maximum });
+    let wanted = maximum.unwrap_or(10_240).min(65_536);
+    if current.is_some_and(|current| current < wanted) {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
     }
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
 }

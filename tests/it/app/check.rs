@@ -57,3 +57,11 @@ fn a_diagram_is_checked_by_itself_in_the_encoding_that_it_declares() {
     test.ultra(&["app", "check", "deep.dmn"]).status(1).stdout_has("nested over 128 deep");
     test.ultra(&["app", "check"]).refused("has no .trig file");
 }
+
+#[test]
+fn an_app_whose_model_cannot_be_used_does_not_start() {
+    let test = example("triage");
+    test.ultra(&["app", "run", "app", "--model", "nope/x"]).refused("there is no provider `nope`");
+    test.ultra(&["app", "run", "app", "--model", "openai/x"]).refused("needs a key");
+    test.ultra(&["app", "check", "app/label.json"]).refused("is no .trig, .bpmn or .dmn file");
+}

@@ -23,7 +23,7 @@ const LOST_AFTER: Duration = Duration::from_secs(120);
 
 impl Terms {
     pub fn start(&self, mut launch: Launch, choice: Choice, flags: &Flags) -> Result<Exit> {
-        let (_, gate) = launch.check(None)?;
+        let gate = launch.check(None)?;
         let submission = self.submission(&mut launch, flags, None, false)?;
         wait(async {
             let revision = self.revision(&launch.job).await?;
@@ -45,7 +45,7 @@ impl Terms {
         let mut config = flags.standing.config.or_stored(&stored);
         config.settings.take_if(|path| flags.standing.config.settings.is_none() && !path.is_file());
         let mut launch = Launch::new(archive.journal.job()?, stored, flags, config.load_in(here)?)?;
-        let (_, gate) = launch.check(Some(&archive))?;
+        let gate = launch.check(Some(&archive))?;
         let submission = self.submission(&mut launch, flags, last, retry_dropped)?;
         drop(archive);
         wait(self.submit(mirror, submission, &launch, None, &gate))

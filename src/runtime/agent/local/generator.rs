@@ -21,12 +21,14 @@ use crate::engine::Usage;
 const MAX_OUTPUT_TOKENS: usize = 1024;
 /// A prompt is read in batches, which bounds memory and the time that a cancel takes.
 const BATCH_TOKENS: usize = 128;
+/// Enough for the system prompt, and for two phases that take turns.
+const MAX_PRIMED: usize = 3;
 
 pub(super) struct Generator {
     /// The model before it has read anything. A clone shares its weights.
     blank: State,
-    /// The last system prompt, and the model after reading it. The steps of a phase all start from there.
-    primed: Option<(Vec<u32>, State)>,
+    /// Starts that prompts share, each with the model after reading it. The last was used last.
+    primed: Vec<(Vec<u32>, State)>,
     vocabulary: Arc<Vocabulary>,
     grammars: ParserFactory,
 }
@@ -58,7 +60,7 @@ impl Generator {
             let weights = ModelWeights::from_gguf(content, &mut file, &Device::Cpu)?;
             let mut grammars = ParserFactory::new_simple(&(vocabulary.clone() as TokEnv))?;
             grammars.quiet();
-            anyhow::Ok(Self { blank: State { weights, tokens_read: 0 }, primed: None, vocabulary, grammars })
+            anyhow::Ok(Self { blank: State { weights, tokens_read: 0 }, primed: Vec::new(), vocabulary, grammars })
         };
         load().with_context(|| format!("can't load {} as a Llama model in GGUF", path.display()))
     }
@@ -72,9 +74,9 @@ impl Generator {
         on_text: impl Fn(&str),
     ) -> Result<Generated> {
         let system = self.vocabulary.message("system", system);
-        let mut unread: Vec<u32> = messages.iter().flat_map(|it| self.vocabulary.message(it.role, &it.text)).collect();
-        unread.extend(self.vocabulary.opening("assistant"));
-        let input = system.len() + unread.len();
+        let said = messages.iter().flat_map(|it| self.vocabulary.message(it.role, &it.text));
+        let prompt: Vec<u32> = system.iter().copied().chain(said).chain(self.vocabulary.opening("assistant")).collect();
+        let input = prompt.len();
         ensure!(
             input < MAX_SEQ_LEN,
             "the prompt has {input} tokens, and the embedded model reads at most {MAX_SEQ_LEN}; \
@@ -82,7 +84,11 @@ impl Generator {
             system.len()
         );
 
-        let (mut state, cached) = self.after_reading(system, cancel)?;
+        // The steps of a phase are asked the same up to the index in `PHASE#INDEX`.
+        let is_hash = |token: &u32| self.vocabulary.tok_trie().token(*token).ends_with(b"#");
+        let shared = system.len() + prompt[system.len()..].iter().position(is_hash).map_or(0, |at| at + 1);
+        let (mut state, cached) = self.after_reading([&system, &prompt[..shared]], cancel)?;
+        let mut unread = prompt[shared..].to_vec();
         let mut matcher = self.matcher(schema)?;
         let mut output: Vec<u32> = Vec::new();
         let mut bytes_told = 0;
@@ -117,15 +123,19 @@ impl Generator {
         Ok(Generated { text: self.vocabulary.tok_trie().decode_str(&output), complete, usage })
     }
 
-    /// The model after a system prompt, and how many tokens of it didn't have to be read.
-    fn after_reading(&mut self, system: Vec<u32>, cancel: &CancellationToken) -> Result<(State, usize)> {
-        if let Some((_, state)) = self.primed.as_ref().filter(|(tokens, _)| *tokens == system) {
-            return Ok((state.clone(), system.len()));
+    /// The model after ever longer starts of one prompt, and how many tokens didn't have to be read.
+    fn after_reading(&mut self, starts: [&[u32]; 2], cancel: &CancellationToken) -> Result<(State, usize)> {
+        let (mut state, mut cached) = (self.blank.clone(), 0);
+        for start in starts {
+            if let Some(at) = self.primed.iter().position(|(tokens, _)| tokens == start) {
+                (state, cached) = (self.primed.remove(at).1, start.len());
+            } else {
+                state.read(&start[state.tokens_read..], cancel)?;
+            }
+            self.primed.push((start.to_vec(), state.clone()));
         }
-        let mut state = self.blank.clone();
-        state.read(&system, cancel)?;
-        self.primed = Some((system, state.clone()));
-        Ok((state, 0))
+        self.primed.drain(..self.primed.len().saturating_sub(MAX_PRIMED));
+        Ok((state, cached))
     }
 
     /// What llguidance can't enforce is left to the validation that follows.

@@ -111,7 +111,7 @@ pub(super) fn compat_url(settings: &Settings) -> Result<Url> {
 
 impl Provider {
     /// Fails if the route's provider is unknown, or lacks its key or endpoint.
-    pub(super) fn check(route: &Route, settings: &Settings) -> Result<()> {
+    pub fn check(route: &Route, settings: &Settings) -> Result<()> {
         if let Some(provider) = Self::of(route)? {
             provider.key(route)?;
             provider.url(settings)?;

@@ -20,6 +20,7 @@ struct Cluster {
     test: Test,
     temporal: Temporal,
     store: String,
+    lost_after: &'static str,
 }
 
 struct Worker {
@@ -29,7 +30,12 @@ struct Worker {
 
 impl Cluster {
     fn new(test: Test) -> Self {
-        Self { store: test.path("../store").display().to_string(), temporal: Temporal::start(), test }
+        Self { store: test.path("../store").display().to_string(), lost_after: "1m", temporal: Temporal::start(), test }
+    }
+
+    /// For a test that waits for something to be given up on.
+    fn impatient(self) -> Self {
+        Self { lost_after: "8s", ..self }
     }
 
     fn address(&self) -> [&str; 4] {
@@ -52,7 +58,7 @@ impl Cluster {
     }
 
     fn submit(&self, words: &[&str]) -> Child {
-        let standing = ["run", "--model", "compat/scripted", "--format", "json", "--lost-after", "8s"];
+        let standing = ["run", "--model", "compat/scripted", "--format", "json", "--lost-after", self.lost_after];
         self.start(&[&standing, &self.address()[..], words].concat())
     }
 
@@ -123,5 +129,5 @@ fn done() -> Reply {
 /// Steps 0 and 1 end at once, and 2 to 5 when `go` is released. Then one more step joins them.
 fn half_held() -> Cluster {
     let test = Test::phases([fanout("a", json!([0, 1, 2, 3, 4, 5]), "{item}"), single("b", "{a.results}")]);
-    Cluster::new(test.agent("a", [done().until("go")]).agent("a#0", [done()]).agent("a#1", [done()]))
+    Cluster::new(test.agent("a", [done().until("go")]).agent("a#0", [done()]).agent("a#1", [done()])).impatient()
 }

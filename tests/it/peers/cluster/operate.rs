@@ -24,7 +24,7 @@ fn a_detached_run_is_watched_steered_and_aborted_from_elsewhere() {
     cluster.elsewhere(&["steer", id, "a#7", "x"]).refused("`a#7` isn't running");
     cluster.release("go");
     terminal.press("", "1/2 done");
-    assert_has(cluster.messages("a#0", "user").last().unwrap(), "supervises this run]\nBe brief");
+    assert_has(&cluster.requests("a#0")[1].body.to_string(), "supervises this run]\\nBe brief");
     cluster.elsewhere(&["abort", id, "a#1"]).status(0);
     let shown =
         cluster.wait_for_status("incomplete").at("/phaseFailures/a/0/message", json!("the operator aborted it"));
@@ -105,7 +105,7 @@ fn the_events_are_those_of_a_local_run() {
 #[test]
 #[ignore = "needs Temporal"]
 fn a_run_that_no_worker_is_set_up_for_is_aborted_with_the_reason() {
-    let cluster = Cluster::new(Test::phases([single("a", "Hi")]));
+    let cluster = Cluster::new(Test::phases([single("a", "Hi")])).impatient();
     let _worker = cluster.worker_in("", &[]);
     cluster.run(&[]).status(130).stderr_has("no worker can take its steps").stderr_has("--base-url");
 }

@@ -24,8 +24,9 @@ fn the_gallery_gives_the_same_aggregates_as_local_runs() {
         for (agent, answer) in case["answers"].as_object().unwrap() {
             cluster.script(agent, [if answer.is_null() { Reply::status(400) } else { Reply::submit(answer.clone()) }]);
         }
-        let spec = format!("examples/{spec}");
-        let mut words = vec![spec.as_str()];
+        let text = cluster.read(&format!("examples/{spec}")).replace("\"anthropic/", "\"compat/");
+        fs::write(cluster.path("spec.json"), text).unwrap();
+        let mut words = vec!["spec.json"];
         words.extend(case["words"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()));
         let local = Ran::from(cluster.start_run(&[&["--format", "json"], &words[..]].concat()));
         let remote = Ran::from(cluster.submit(&[&["--shared-folder"], &words[..]].concat()));
@@ -50,7 +51,7 @@ fn both_limits_on_concurrency_hold_across_workers() {
 #[test]
 #[ignore = "needs Temporal"]
 fn a_result_of_8_mib_passes_and_neither_data_nor_keys_reach_temporal() {
-    let text = "confidential ".repeat((8 << 20) / 13 + 1);
+    let text = "confidential".to_owned() + &".".repeat((8 << 20) - r#"{"text":"confidential"}"#.len());
     let test = Test::phases([single("a", "A confidential prompt"), single("b", "{a.results}")]);
     let test = test.env("ULTRA_API_KEY", "the-workers-key").agent("a", [Reply::submit(json!({"text": text}))]);
     let cluster = Cluster::new(test);
