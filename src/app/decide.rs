@@ -22,7 +22,6 @@ struct Question {
     dmn: String,
     #[serde(default)]
     decision: String,
-    #[serde(alias = "variables")]
     inputs: Context,
 }
 

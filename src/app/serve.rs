@@ -9,7 +9,9 @@ use serde_json::json;
 use tokio::io::AsyncWriteExt;
 
 use super::{App, generate, python};
-use crate::runtime::{Folders, runner};
+use crate::plan::{Route, is_concrete_model};
+use crate::runtime::agent::provider::Provider;
+use crate::runtime::{Folders, Settings, runner};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -24,7 +26,7 @@ pub struct Options {
     database: Option<PathBuf>,
     /// Start although `generated` was made from another graph
     #[arg(long)]
-    allow_other_model: bool,
+    allow_stale: bool,
     /// Give every request this identity
     #[arg(long, value_name = "NAME", help_heading = "Identity")]
     pub user: Option<String>,
@@ -43,6 +45,18 @@ pub struct Runs {
     pub base_url: Option<String>,
 }
 
+/// A model that can't be used would otherwise fail each instance, after its request was acknowledged.
+pub fn check_models(named: impl IntoIterator<Item = Option<String>>, settings: &Settings) -> Result<()> {
+    // Only the host reads a key from a file.
+    if env::vars_os().any(|(name, _)| name.to_string_lossy().ends_with("_API_KEY_FILE")) {
+        return Ok(());
+    }
+    let resolve =
+        |name: String| if is_concrete_model(&name) { Some(name) } else { settings.tiers.get(&name)?.model.clone() };
+    let mut models = named.into_iter().filter_map(|name| name.and_then(resolve).or(settings.model.clone()));
+    models.try_for_each(|model| Provider::check(&Route { model, thinking_level: None }, settings))
+}
+
 /// Tells whether the host ended well.
 pub async fn serve(app: &App, options: Options, runs: Runs, folders: &Folders, tell: fn(&str)) -> Result<bool> {
     let folder = path::absolute(app.folder.join("."))?;
@@ -58,7 +72,7 @@ pub async fn serve(app: &App, options: Options, runs: Runs, folders: &Folders, t
         "host": options.host,
         "port": options.port,
         "modelHash": app.hash,
-        "allowOtherModel": options.allow_other_model,
+        "allowStale": options.allow_stale,
         "trustProxy": options.trust_proxy,
         "user": options.user,
         "roles": options.role,

@@ -96,6 +96,10 @@ impl Plan {
         self.phases.iter().enumerate().map(|(index, phase)| (PhaseId(index), phase))
     }
 
+    pub fn has_tools(&self) -> bool {
+        self.phases.iter().any(|phase| !phase.step.tools.is_empty())
+    }
+
     pub fn selectors(&self) -> impl Iterator<Item = &Selector> {
         self.phases.iter().flat_map(Phase::selectors).chain([&self.result]).chain(&self.report)
     }

@@ -12,6 +12,7 @@ pub const BUILDER: [&str; 4] =
     ["search_dynamic_extensions", "create_dynamic_extension", "copy_dynamic_extension", "validate_dynamic_extension"];
 /// The tool through which every step submits its result.
 pub const OUTPUT: &str = "structured_output";
+pub const MCP_PREFIX: &str = "mcp__";
 
 /// What a phase may do to the working folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,7 +52,8 @@ pub fn is_shareable(tool: &str, allowlist: &BTreeSet<String>) -> bool {
 
 /// How a step lists a tool of an MCP server. Providers allow no other signs in a name.
 pub fn name_at_server(server: &str, tool: &str) -> String {
-    format!("mcp__{server}__{tool}").replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_")
+    format!("{MCP_PREFIX}{server}__{tool}")
+        .replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_")
 }
 
 pub fn is_of_server(tool: &str, server: &str) -> bool {

@@ -6,6 +6,8 @@ use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use tokio::process::Command;
 
+use crate::runtime::lock;
+
 pub const ANTHROPIC: &[&str] = &["ANTHROPIC_API_KEY"];
 pub const OPENAI: &[&str] = &["OPENAI_API_KEY"];
 pub const GOOGLE: &[&str] = &["GEMINI_API_KEY", "GOOGLE_API_KEY"];
@@ -43,7 +45,7 @@ impl Secrets {
 }
 
 fn secrets() -> MutexGuard<'static, Secrets> {
-    SECRETS.lock().expect("nothing panics with the lock")
+    lock(&SECRETS)
 }
 
 /// The first of these variables that is set.

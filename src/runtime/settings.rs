@@ -128,7 +128,7 @@ impl Settings {
                 let why = "a project can't name an endpoint, a key, a command or a price";
                 self.warnings.push(format!("{}: `{key}` is ignored, since {why}", source.name));
             } else if !self.set(&key, value).with_context(|| format!("{}: invalid `{key}`", source.name))? {
-                let hint = words::closest(&key, KEYS).map(|meant| format!("; did you mean `{}`?", meant.name));
+                let hint = words::closest(&key, KEYS).map(|meant| format!("; {}", meant.question()));
                 let hint = hint.unwrap_or_default();
                 self.warnings.push(format!("{}: {} isn't a setting, and is ignored{hint}", source.name, ticked(&key)));
             }

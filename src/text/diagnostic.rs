@@ -52,7 +52,7 @@ impl Diagnostic {
     /// What a warning points at is legal, so its fix is never certain.
     pub fn suggest(&mut self, span: Span, suggestion: Suggestion) -> &mut Self {
         let certain = suggestion.certain && self.is_error();
-        self.help(format!("did you mean {}?", words::ticked(suggestion.name)));
+        self.help(suggestion.question());
         self.fix(span, words::json_escaped(suggestion.name), certain)
     }
 }

@@ -9,6 +9,12 @@ pub struct Suggestion<'a> {
     pub certain: bool,
 }
 
+impl Suggestion<'_> {
+    pub fn question(self) -> String {
+        format!("did you mean {}?", ticked(self.name))
+    }
+}
+
 /// The known name that `typed` was most likely meant to be.
 pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<Suggestion<'a>> {
     let closest = closest_keyword(typed, known)?;

@@ -66,7 +66,7 @@ class App:
         if name == "orders":
             shutil.copytree(ROOT / "tests/app/orders", self.folder)
         else:
-            self.must("app", "new", self.folder, "--example", name)
+            self.must("app", "new", self.folder, "--template", name)
         self.generate()
 
     def __enter__(self):

@@ -68,8 +68,8 @@ def test_the_app_starts_on_another_model_only_if_told_to(orders):
     assert orders.ultra("app", "gen", orders.folder, "--check").returncode != 0
     refused = orders.ultra(*orders.command())
     assert refused.returncode != 0
-    assert "--allow-other-model" in refused.stderr
-    orders.start("--allow-other-model")
+    assert "--allow-stale" in refused.stderr
+    orders.start("--allow-stale")
     assert orders.post("/orders/o", item="nut", count=4).violations == [("count", "maxInclusive")]
 
 

@@ -75,7 +75,9 @@ fn people_get_a_table_or_markdown_with_no_control_characters() {
 #[test]
 fn bad_input_gets_one_clear_message() {
     let test = Test::phases([single("a", "{args.x}")]).file("list.json", "[1]").file("broken.json", "{\n\"x\": }");
-    let cases: [(&[&str], &str); 13] = [
+    let cases: [(&[&str], &str); 15] = [
+        (&["run", "spec.json", "--dry-run", "--trust", "a"], "`--trust` needs `--reuse RUN`"),
+        (&["run", "spec.json", "--drafts"], "`--drafts` needs `--format events`"),
         (&["plan", "spec.json", "-o", "./spec.json"], "the spec itself"),
         (&["run", "missing.json"], "can't read missing.json"),
         (&["run", "reveiw"], "did you mean `review`?"),

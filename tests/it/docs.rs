@@ -81,6 +81,13 @@ fn the_readmes_picture_is_what_plan_draws() {
 }
 
 #[test]
+fn the_readmes_diagnostic_is_what_check_prints() {
+    let readme = repository("README.md");
+    let test = Test::new().file("claims.json", blocks(&readme, "json")[0].replace("where holds", "where hold"));
+    assert_eq!(test.ultra(&["check", "claims.json"]).stdout.trim_end(), blocks(&readme, "text")[1].trim_end());
+}
+
+#[test]
 fn the_specs_and_settings_in_the_docs_are_sound() {
     let blocks: Vec<String> = written_pages().flat_map(|page| blocks(&page, "json")).collect();
     let specs: Vec<&String> = blocks.iter().filter(|block| block.contains("\"step\"")).collect();

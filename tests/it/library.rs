@@ -53,7 +53,7 @@ fn a_spec_gives_its_diagnostics_or_a_plan_that_the_command_takes() {
 #[tokio::test]
 async fn results_are_validated_and_journaled_and_only_the_dropped_are_retried() {
     let (test, backend) = (Test::new(), Scripted::default());
-    let runs = test.path("../ultra/runs");
+    let runs = test.path("..").canonicalize().unwrap().join("ultra/runs");
     assert_has(&Run::create(&runs, &plan(), &json!({})).unwrap_err().to_string(), "words");
     let run = Run::create(&runs, &plan(), &json!({"words": ["ok", "down", "wrong"]})).unwrap();
     let id = run.id().to_owned();

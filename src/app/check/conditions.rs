@@ -51,7 +51,7 @@ impl Typist<'_> {
     fn variable(&mut self, name: &str) -> Type {
         self.variables.get(name).cloned().unwrap_or_else(|| {
             let help = match words::closest(name, self.variables.keys().copied()) {
-                Some(meant) => format!("did you mean `{}`?", meant.name),
+                Some(meant) => meant.question(),
                 None => {
                     "variables are the outputs of decisions, and the fields of replies and of tasks' forms".to_owned()
                 }

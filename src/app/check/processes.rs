@@ -91,7 +91,7 @@ impl<'g> Checker<'g> {
         let Some(element) = process.diagram.elements.get(id) else {
             let meant = words::closest(id, process.diagram.elements.keys().map(String::as_str));
             self.broken(node, format!("{file} has no element with the id {}", ticked(id))).help =
-                meant.map(|meant| format!("did you mean `{}`?", meant.name));
+                meant.map(|meant| meant.question());
             return;
         };
         let fits = |class: &str| match class {

@@ -63,7 +63,7 @@ impl<'g> Checker<'g> {
         let is_near = |it: &words::Suggestion| {
             strsim::osa_distance(name, it.name) <= 2 || it.name.ends_with(name.trim_start_matches(|it| it != ':'))
         };
-        let hint = words::closest(name, known).filter(is_near).map(|it| format!("did you mean `{}`?", it.name));
+        let hint = words::closest(name, known).filter(is_near).map(|it| it.question());
         let help = hint.unwrap_or("docs/app-model.md lists the terms that it acts on".to_owned());
         self.error(Code::Unsupported, at, format!("Ultra doesn't support {}", ticked(name))).help(help);
     }

@@ -16,7 +16,7 @@ const MARK: &str = "model hash: ";
 pub struct Generated(pub BTreeMap<String, String>);
 
 impl Generated {
-    /// The files that are missing, differ, or are left over from another model.
+    /// The files that are missing, differ, or are left over from another graph.
     pub fn stale(&self, app: &Path) -> Vec<PathBuf> {
         let folder = app.join(FOLDER);
         // Git may have changed the line endings on the way.

@@ -2,7 +2,7 @@
 
 use crate::compiler::spec::List;
 use crate::compiler::{Context, Model};
-use crate::plan::tools::{BUILDER, BUILT_IN, is_of_server, is_shareable};
+use crate::plan::tools::{BUILDER, BUILT_IN, MCP_PREFIX, is_of_server, is_shareable};
 use crate::text::words::ticked;
 use crate::text::{Code, Report, Spanned};
 
@@ -18,7 +18,7 @@ pub(super) fn check(model: &Model, context: &Context, report: &mut Report) {
     // In a fan-out that lacks isolation, such a tool has had its error.
     for phase in model.phases().filter(|phase| !phase.uses_extensions() && !phase.lacks_isolation()) {
         for tool in phase.step.tools.each().filter(|tool| !is_known(tool)) {
-            if tool.starts_with("mcp__") {
+            if tool.starts_with(MCP_PREFIX) {
                 let diagnostic =
                     report.add(Code::UnknownTool, tool.span.inner(), format!("no MCP server has {}", ticked(&tool)));
                 diagnostic

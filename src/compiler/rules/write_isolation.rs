@@ -2,7 +2,7 @@
 
 use crate::compiler::spec::List;
 use crate::compiler::{Context, Model};
-use crate::plan::tools::{self, is_shareable};
+use crate::plan::tools::{self, MCP_PREFIX, is_shareable};
 use crate::text::{Code, Report, words};
 
 pub(super) fn check(model: &Model, context: &Context, report: &mut Report) {
@@ -15,7 +15,7 @@ pub(super) fn check(model: &Model, context: &Context, report: &mut Report) {
         let diagnostic = report.add(Code::MissingWriteIsolation, first.span, message);
         match words::closest(first, tools::BUILT_IN).filter(|meant| shareable(meant.name)) {
             Some(meant) => diagnostic.suggest(first.span.inner(), meant),
-            None if first.starts_with("mcp__") => diagnostic.help("if it only reads, add it to the setting `fanoutToolAllowlist`; else say in `writeIsolation` what each item owns"),
+            None if first.starts_with(MCP_PREFIX) => diagnostic.help("if it only reads, add it to the setting `fanoutToolAllowlist`; else say in `writeIsolation` what each item owns"),
             None => {
                 diagnostic.help("say in the phase's `writeIsolation` what each item alone owns, or remove the tool")
             }

@@ -16,6 +16,7 @@ use tokio::process::{Child, Command};
 
 use super::requests::{Resume, Run};
 use crate::engine::{Aggregate, Status, envelope};
+use crate::interface::view::terminal::{RESUMING, RUNNING};
 use crate::runtime::Folders;
 use crate::runtime::runner::{self, Archive};
 use crate::runtime::store::{Journal, Overview, RunFolder};
@@ -101,7 +102,7 @@ impl Delegate {
         let started: Value = serde_json::from_str(&first)?;
         let folder = RunFolder::find(&self.folders, started["runId"].as_str().context("the run has no id")?)?;
         let said = said()?;
-        let before = said.lines().take_while(|line| !line.starts_with("Running ") && !line.starts_with("Resuming "));
+        let before = said.lines().take_while(|line| !line.starts_with(RUNNING) && !line.starts_with(RESUMING));
         Followed::open(folder, Some(driver), clipped(before.collect::<Vec<_>>().join("\n").trim(), MAX_WARNING_BYTES))
     }
 }

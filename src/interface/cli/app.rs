@@ -1,8 +1,8 @@
 //! `ultra app`
 
+use std::io;
 use std::net::IpAddr;
 use std::path::{self, Path, PathBuf};
-use std::{env, io};
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
@@ -14,22 +14,20 @@ use crate::app::starters::{self, Example};
 use crate::app::{self, App, generate, serve};
 use crate::interface::context_of;
 use crate::interface::view::{diagnostics, terminal};
-use crate::plan::{Route, is_concrete_model};
-use crate::runtime::agent::provider::Provider;
 use crate::runtime::{Folders, Settings, files};
 use crate::text::Checked;
 use crate::text::words::count;
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Start an app from an example
+    /// Start an app from a template
     New {
         /// A new or empty folder
         #[arg(value_name = "DIR")]
         folder: PathBuf,
         /// What to start from
         #[arg(long, value_enum, default_value_t)]
-        example: Example,
+        template: Example,
     },
     /// Find the mistakes in an app's graph, diagrams, tables and workflows
     Check {
@@ -89,7 +87,7 @@ pub(super) struct Run {
 impl Command {
     pub fn execute(self) -> Result<Exit> {
         match self {
-            Self::New { folder, example } => new(&folder, example),
+            Self::New { folder, template } => new(&folder, template),
             Self::Check { path, format, deny_warnings } => {
                 let checked = app::check_alone(&path)?.map_or_else(|| load(&path).map(|it| it.0), |it| Ok(vec![it]))?;
                 format.print(&checked, "file", deny_warnings)
@@ -119,7 +117,13 @@ impl Run {
                 _ => model,
             }
         });
-        check_models(&app, model.clone(), self.base_url.clone())?;
+        let settings = settings()?;
+        let settings = Settings {
+            base_url: self.base_url.clone().or(settings.base_url),
+            model: model.clone().or(settings.model),
+            ..settings
+        };
+        serve::check_models(app.models(&context_of(&settings)), &settings)?;
         let options =
             model.map(|model| format!("--model={model}")).into_iter().chain(["--backend=built-in".to_owned()]);
         let runs = serve::Runs { options: options.collect(), base_url: self.base_url };
@@ -137,20 +141,6 @@ fn load(path: &Path) -> Result<(Vec<Checked>, Option<App>)> {
     app::load(path, &context_of(&settings()?))
 }
 
-/// A model that can't be used would otherwise fail each instance, after its request was acknowledged.
-fn check_models(app: &App, session_model: Option<String>, base_url: Option<String>) -> Result<()> {
-    let mut settings = settings()?;
-    settings.base_url = base_url.or(settings.base_url);
-    let session_model = session_model.or(settings.model.clone());
-    let resolve =
-        |name: String| if is_concrete_model(&name) { Some(name) } else { settings.tiers.get(&name)?.model.clone() };
-    // Only the host reads a key from a file.
-    let has_key_files = env::vars_os().any(|(name, _)| name.to_string_lossy().ends_with("_API_KEY_FILE"));
-    let models = app.models(&context_of(&settings)).into_iter().filter(|_| !has_key_files);
-    let mut models = models.filter_map(|name| name.and_then(resolve).or(session_model.clone()));
-    models.try_for_each(|model| Provider::check(&Route { model, thinking_level: None }, &settings))
-}
-
 /// Prints the diagnostics to standard error, and gives `None` if there are errors among them.
 fn sound(path: &Path) -> Result<Option<App>> {
     load(path).map(|(checked, app)| {
@@ -163,7 +153,8 @@ fn new(folder: &Path, example: Example) -> Result<Exit> {
     starters::write(example, folder)?;
     sound(folder)?.map_or(Ok(()), |app| app.generate()?.write(folder))?;
     let identity = if matches!(example, Example::Triage) { " --user ada --role lead" } else { "" };
-    terminal::tell(&format!("Wrote {0}. Try `ultra app run {0}{identity}`.", folder.display()));
+    terminal::print(&format!("{}\n", terminal::one_line(&folder.display().to_string())))?;
+    terminal::tell(&format!("Try `ultra app run {}{identity}`.", folder.display()));
     Ok(Exit::Success)
 }
 

@@ -113,7 +113,7 @@ fn warn_of_mismatches(plan: &Plan, values: &IndexMap<String, Value>, given_singl
     for name in values.keys().filter(|name| !read.contains(name.as_str())) {
         let meant = words::closest(name, read.iter().copied().filter(|it| !values.contains_key(*it)));
         if meant.is_some() || given_singly.contains(name.as_str()) {
-            let hint = meant.map(|meant| format!("; did you mean `{}`?", meant.name)).unwrap_or_default();
+            let hint = meant.map(|meant| format!("; {}", meant.question())).unwrap_or_default();
             terminal::warn(&format!("nothing reads the argument {}{hint}", ticked(name)));
         }
     }

@@ -42,6 +42,6 @@ fn find(name: &str) -> Result<Code> {
         return Ok(code);
     }
     let hint = words::closest(name, Code::ALL.iter().map(|code| code.name()))
-        .map_or_else(|| "`ultra explain` lists them".to_owned(), |meant| format!("did you mean `{}`?", meant.name));
+        .map_or_else(|| "`ultra explain` lists them".to_owned(), |meant| meant.question());
     bail!("there is no diagnostic {}; {hint}", ticked(name))
 }

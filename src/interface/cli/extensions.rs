@@ -44,9 +44,7 @@ impl Extensions {
             Format::Json => terminal::print_json(&all.iter().map(record).collect::<Value>())?,
             Format::Human if all.is_empty() => terminal::print("The catalog is empty. A builder phase adds to it.\n")?,
             Format::Human => {
-                let header = ["name", "hash", "state", "tools", "what it does"].map(str::to_owned).into();
-                let rows = [header].into_iter().chain(all.iter().map(row)).collect();
-                terminal::print(&(table::aligned(rows).join("\n") + "\n"))?
+                terminal::print(&table::text(&["name", "hash", "state", "tools", "what it does"], all.iter().map(row)))?
             }
         };
         Ok(Exit::Success)

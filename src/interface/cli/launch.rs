@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use super::audience::Audience;
 use super::gate::{self, Gate};
 use super::models::Choice;
-use super::options::{Flags, may_be_stored};
+use super::options::{Flags, Format, may_be_stored};
 use super::{Exit, block_on};
 use crate::interface::view::{progress, terminal};
 use crate::plan::{Plan, Route};
@@ -44,6 +44,7 @@ impl Launch {
         (folders, mut settings): (Folders, Settings),
     ) -> Result<Self> {
         let mut options = RunOptions { backend: settings.backend, ..flags.over(stored, &folders)? };
+        ensure!(!flags.drafts || Format::of(&options) == Format::Events, "`--drafts` needs `--format events`");
         let flags = &flags.standing;
         let routes = options.resolved_routes();
         let is_compat = |model: &str| model.starts_with("compat/");
@@ -121,8 +122,7 @@ impl Launch {
     /// How many agents may run at once. One that found no file to open would be dropped, so the pool shrinks to fit.
     fn pool(&self) -> usize {
         const RESERVED_FILES: u64 = 48;
-        let has_children =
-            self.options.backend == BackendName::Pi || self.job.plan.phases.iter().any(|it| !it.step.tools.is_empty());
+        let has_children = self.options.backend == BackendName::Pi || self.job.plan.has_tools();
         let (limit, files_each) = (runner::raise_open_file_limit(), if has_children { 6 } else { 1 });
         let room = usize::try_from(limit.saturating_sub(RESERVED_FILES) / files_each).unwrap_or(usize::MAX).max(1);
         let wanted = self.options.concurrency.unwrap_or(self.settings.concurrency);
@@ -175,8 +175,8 @@ impl Launch {
             Some(Choice::Fallback) => ", the embedded model, since no provider's key is set",
         };
         terminal::tell(&format!(
-            "{} {} {}on {}{why}{place}",
-            if choice.is_some() { "Running" } else { "Resuming" },
+            "{}{} {}on {}{why}{place}",
+            if choice.is_some() { terminal::RUNNING } else { terminal::RESUMING },
             self.job.plan.name,
             if self.options.backend == BackendName::Pi { "in Pi, " } else { "" },
             words::series(&Vec::from_iter(models), "and")

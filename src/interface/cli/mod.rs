@@ -1,4 +1,4 @@
-//! The command line, one file a command.
+//! The command line: a file for each command or family of commands, and files for what they share.
 
 mod app;
 mod arguments;
@@ -6,6 +6,7 @@ mod audience;
 mod check;
 mod cluster;
 mod config;
+mod dry_run;
 mod explain;
 mod extensions;
 mod front_ends;
@@ -18,7 +19,6 @@ mod new;
 mod operate;
 mod options;
 mod plan;
-mod rehearse;
 mod resume;
 mod run;
 mod runs;

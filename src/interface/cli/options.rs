@@ -23,7 +23,7 @@ pub(super) struct Flags {
     format: Option<Format>,
     /// With `--format events`, also print what agents write, as they write it
     #[arg(long)]
-    drafts: bool,
+    pub drafts: bool,
     /// Run the phases one after another
     #[arg(long)]
     sequential: bool,

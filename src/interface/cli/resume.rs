@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::Exit;
-use super::cluster::Terms;
+use super::cluster::Placement;
 use super::launch::{self, Launch, Start};
 use super::options::Flags;
 use crate::runtime::Folders;
@@ -20,7 +20,7 @@ pub(super) struct Resume {
     #[command(flatten)]
     flags: Flags,
     #[command(flatten)]
-    cluster: Terms,
+    cluster: Placement,
 }
 
 impl Resume {
@@ -36,7 +36,7 @@ impl Resume {
         archive.journal.verify()?;
         let job = archive.journal.job()?;
         ensure!(
-            job.working.is_dir() || job.plan.phases.iter().all(|phase| phase.step.tools.is_empty()),
+            job.working.is_dir() || !job.plan.has_tools(),
             "the run's tools work in {}, and that folder is gone",
             job.working.display(),
         );

@@ -7,11 +7,11 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::arguments::{self, Arguments};
-use super::cluster::Terms;
+use super::cluster::Placement;
 use super::launch::{self, Launch, Start};
 use super::models::{self, Choice};
 use super::options::Flags;
-use super::{Exit, load, rehearse};
+use super::{Exit, dry_run, load};
 use crate::runtime::agent::{Survey, provider};
 use crate::runtime::store::Job;
 use crate::runtime::{files, inputs};
@@ -32,7 +32,7 @@ pub(super) struct Run {
     #[command(flatten)]
     flags: Flags,
     #[command(flatten)]
-    cluster: Terms,
+    cluster: Placement,
 }
 
 impl Run {
@@ -56,7 +56,7 @@ impl Run {
             !is_on_cluster || matches!(choice, Choice::Chosen | Choice::Key),
             "the workers have the keys, so name the model with `--model PROVIDER/MODEL`"
         );
-        let has_tools = plan.phases.iter().any(|phase| !phase.step.tools.is_empty());
+        let has_tools = plan.has_tools();
         ensure!(
             choice != Choice::Fallback || self.dry_run || !has_tools && self.flags.fail_if.is_none(),
             "{} {}, and the embedded model is too small for that; set {}, or pass `--model PROVIDER/MODEL`",
@@ -70,12 +70,11 @@ impl Run {
             context_files: survey.context_files(&folders)?,
             working: folders.working.clone(),
         };
+        let launch = Launch::new(job, options, &self.flags, (folders, settings))?;
         if self.dry_run {
             let answers = self.answers.map(|path| arguments::object(&files::read_source(&path)?)).transpose()?;
-            return rehearse::execute(&job, &self.flags.over(options, &folders)?, answers, &folders);
-        }
-        let launch = Launch::new(job, options, &self.flags, (folders, settings))?;
-        if is_on_cluster {
+            dry_run::execute(&launch.job, &launch.options, answers, &launch.folders)
+        } else if is_on_cluster {
             self.cluster.start(launch, choice, &self.flags)
         } else {
             launch.execute(survey, Start::New(choice))

@@ -45,8 +45,7 @@ impl Runs {
             Format::Human if runs.is_empty() => terminal::print("There are no runs.\n")?,
             Format::Human => {
                 let header = ["run", "workflow", "status", "started", "done", "dropped", "tokens", "cost"];
-                let rows = [header.map(str::to_owned).into()].into_iter().chain(runs.iter().map(row)).collect();
-                terminal::print(&(table::aligned(rows).join("\n") + "\n"))?
+                terminal::print(&table::text(&header, runs.iter().map(row)))?
             }
         };
         Ok(Exit::Success)

@@ -16,6 +16,7 @@ use crate::runtime::store::StepState;
 #[derive(Args)]
 pub(super) struct Show {
     /// A run's id, the start of one, or `last`
+    #[arg(default_value = "last")]
     run: String,
     /// An agent, such as verify#3, whose transcript to show
     #[arg(group = "part")]

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::config::Config;
 use super::{Exit, block_on};
 use crate::interface::view::{table, terminal};
-use crate::plan::tools::is_shareable;
+use crate::plan::tools::{MCP_PREFIX, is_shareable};
 use crate::runtime::agent::BackendName;
 use crate::runtime::agent::pi::{Installation, PiTool};
 use crate::runtime::tools::mcp::Server;
@@ -60,10 +60,7 @@ impl Tools {
         match self.format {
             Format::Json => terminal::print_json(&tools.iter().map(record).collect::<Value>())?,
             Format::Human => {
-                let header = ["tool", "in a fan-out", "what it does"].map(str::to_owned).into();
-                terminal::print(
-                    &(table::aligned([header].into_iter().chain(tools.iter().map(row)).collect()).join("\n") + "\n"),
-                )?
+                terminal::print(&table::text(&["tool", "in a fan-out", "what it does"], tools.iter().map(row)))?
             }
         };
         Ok(exit)
@@ -100,5 +97,5 @@ async fn of_backend(folders: &Folders, settings: &Settings) -> Result<Vec<Listed
         let state = if tool.is_usable() { "" } else { "(Inactive without a flag) " };
         Listed { description: format!("{state}{}", tool.description), name: tool.name, parameters: tool.parameters }
     };
-    Ok(Installation::probe(folders, &["mcp__"]).await?.tools.into_iter().map(listed).collect())
+    Ok(Installation::probe(folders, &[MCP_PREFIX]).await?.tools.into_iter().map(listed).collect())
 }

@@ -10,6 +10,7 @@ use super::figures;
 use super::terminal::{self, Delivery};
 use crate::engine::{AgentId, Aggregate, News, Origin, Usage, envelope};
 use crate::plan::{Plan, Route};
+use crate::runtime::lock;
 use crate::runtime::prices::Prices;
 use crate::runtime::runner::{Activity, Notice};
 use crate::runtime::store::{self, Job, RunOptions};
@@ -83,7 +84,7 @@ impl Events {
     pub fn finish(&self, aggregate: &Aggregate) -> Result<Delivery> {
         self.emit("runEnded", None, json!({"envelope": envelope::of(aggregate)}));
         let _ = self.lines.send(None);
-        let printer = self.printer.lock().expect("nothing panics with the lock").take();
+        let printer = lock(&self.printer).take();
         printer.map_or(Ok(Delivery::Whole), |it| it.join().map_err(|_| anyhow!("printing the events crashed"))?)
     }
 

@@ -14,11 +14,11 @@ pub fn by_phase_and_model(aggregate: &Aggregate) -> String {
     let by = |title: &str, name_of: fn(&Spending) -> &str| {
         let mut groups: IndexMap<&str, Vec<&Spending>> = IndexMap::new();
         aggregate.spending.iter().for_each(|it| groups.entry(name_of(it)).or_default().push(it));
-        let header = [title].into_iter().chain(COLUMNS).map(str::to_owned).collect();
+        let header: Vec<&str> = [title].into_iter().chain(COLUMNS).collect();
         let row = |(name, all): (&str, Vec<&Spending>)| {
             [one_line(name)].into_iter().chain(amounts(Spending::total(all))).collect()
         };
-        format!("\n{}\n", table::aligned([header].into_iter().chain(groups.into_iter().map(row)).collect()).join("\n"))
+        format!("\n{}", table::text(&header, groups.into_iter().map(row)))
     };
     if aggregate.spending.is_empty() {
         String::new()

@@ -13,3 +13,8 @@ pub fn aligned(mut rows: Vec<Vec<String>>) -> Vec<String> {
         .map(|row| row.iter().zip(&widths).map(pad).collect::<Vec<_>>().join("  ").trim_end().to_owned())
         .collect()
 }
+
+pub fn text(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
+    let header = header.iter().map(|&name| name.to_owned()).collect();
+    aligned([header].into_iter().chain(rows).collect()).join("\n") + "\n"
+}

@@ -8,6 +8,11 @@ use serde::Serialize;
 
 use crate::plan::draw::is_unprintable;
 
+// The front ends know the lines of a child `ultra` by these starts.
+pub const WARNING: &str = "warning:";
+pub const RUNNING: &str = "Running ";
+pub const RESUMING: &str = "Resuming ";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Delivery {
     Whole,
@@ -36,7 +41,7 @@ pub fn tell(line: &str) {
 }
 
 pub fn warn(message: &str) {
-    tell_styled(&format!("{} {}\n", style("warning:").yellow().bold().for_stderr(), one_line(message)));
+    tell_styled(&format!("{} {}\n", style(WARNING).yellow().bold().for_stderr(), one_line(message)));
 }
 
 pub fn error(message: &str) {

@@ -149,7 +149,7 @@ fn tools_of(phase: &Phase, available: &[&Arc<Tool>]) -> Result<Vec<Arc<Tool>>> {
         available.iter().find(|tool| tool.name == *name).map(|&tool| tool.clone()).with_context(|| {
             let hint = words::closest(name, names()).map_or_else(
                 || "`ultra tools` lists them, and a tool of a Pi extension needs `--backend pi`".to_owned(),
-                |it| format!("did you mean `{}`?", it.name),
+                |it| it.question(),
             );
             format!("phase `{}` lists {}, and there is no such tool; {hint}", phase.id, ticked(name))
         })

@@ -11,6 +11,7 @@ use super::session::Conversation;
 use super::{Activity, Control};
 use crate::engine::{FailureCode, Fault};
 use crate::runtime::keys;
+use crate::runtime::lock;
 use crate::runtime::store::{Entry, EntryKind};
 
 /// A provider that asks for a longer wait has in effect closed the account for this run.
@@ -68,7 +69,7 @@ fn backoff(retried: u32) -> Duration {
 
 impl Hold {
     fn extend(&self, wait: Duration) {
-        let mut until = self.0.lock().expect("nothing panics with the lock");
+        let mut until = lock(&self.0);
         *until = (*until).max(Some(Instant::now() + wait));
     }
 
@@ -80,6 +81,6 @@ impl Hold {
     }
 
     fn until(&self) -> Option<Instant> {
-        *self.0.lock().expect("nothing panics with the lock")
+        *lock(&self.0)
     }
 }

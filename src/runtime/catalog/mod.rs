@@ -105,7 +105,7 @@ impl Catalog {
         self.find(name)?.with_context(|| {
             let names = self.names();
             let hint = words::closest(name, names.iter().map(String::as_str))
-                .map_or("a builder phase can make it".to_owned(), |it| format!("did you mean `{}`?", it.name));
+                .map_or("a builder phase can make it".to_owned(), |it| it.question());
             format!("the catalog has no dynamic extension {}; {hint}", ticked(name))
         })
     }

@@ -29,7 +29,7 @@ pub struct Mirror {
 }
 
 /// Takes orders to the driver of one submission.
-struct Post {
+struct Mailbox {
     run: StoredRun,
     submission: usize,
 }
@@ -58,7 +58,7 @@ impl Mirror {
     /// Orders to it go to the cluster.
     pub fn folder(&self) -> RunFolder {
         let submission = self.last_submission.as_ref().map_or(0, |(number, _)| *number);
-        self.folder.clone().with_courier(Arc::new(Post { run: self.run.clone(), submission }))
+        self.folder.clone().with_courier(Arc::new(Mailbox { run: self.run.clone(), submission }))
     }
 
     pub(super) fn into_folder(self) -> RunFolder {
@@ -78,10 +78,13 @@ impl Mirror {
         Ok(self.last_submission.clone())
     }
 
-    /// Whether a driver has begun on the last submission, and whether it has ended.
-    pub fn progress(&self) -> (bool, bool) {
-        let number = self.last_submission.as_ref().map(|(number, _)| *number);
-        (self.place.submission == number, number.is_some_and(|number| self.place.ends(number)))
+    /// Whether a driver has begun on the last submission.
+    pub fn has_begun(&self) -> bool {
+        self.place.submission == self.last_submission.as_ref().map(|(number, _)| *number)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.last_submission.as_ref().is_some_and(|(number, _)| self.place.ends(*number))
     }
 
     /// Brings all up to date, and gives whether the run is going on.
@@ -89,11 +92,11 @@ impl Mirror {
         let last = self.last_submission().await?;
         self.pull(&mut hear).await?;
         let mut is_running = false;
-        if let Some((submission, _)) = last.filter(|_| !self.progress().1) {
+        if let Some((submission, _)) = last.filter(|_| !self.has_ended()) {
             let is_open = self.cluster.server.is_open(&Ticket { run: self.run.id.clone(), submission }).await?;
             // A driver stores its end before its workflow closes.
             self.pull(&mut hear).await?;
-            is_running = is_open && !self.progress().1;
+            is_running = is_open && !self.has_ended();
         }
         let was_running = self.folder.mark_running(is_running)?;
         if !is_running && (was_running || !self.folder.output_path().exists()) {
@@ -130,7 +133,7 @@ impl Mirror {
     }
 }
 
-impl Courier for Post {
+impl Courier for Mailbox {
     fn send(&self, order: &Order) -> Result<()> {
         wait(async {
             if matches!(order, Order::AbortRun) {
@@ -150,7 +153,7 @@ impl Courier for Post {
     }
 }
 
-impl fmt::Debug for Post {
+impl fmt::Debug for Mailbox {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "the post to run {}", self.run.id)
     }

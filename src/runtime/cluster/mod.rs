@@ -12,11 +12,11 @@ mod dispatcher;
 mod driver;
 mod layout;
 mod mirror;
-mod outfit;
 mod revision;
 mod step;
 mod temporal;
 mod worker;
+mod workshop;
 
 use std::sync::LazyLock;
 

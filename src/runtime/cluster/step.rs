@@ -13,8 +13,8 @@ use tokio_util::sync::CancellationToken;
 use super::Worker;
 use super::bucket::patiently;
 use super::layout::{Chunk, End, Mail};
-use super::outfit::Outfit;
 use super::temporal::StepTicket;
+use super::workshop::Workshop;
 use crate::engine::eval::prompt::Prompt;
 use crate::engine::{FailureCode, Fault};
 use crate::runtime::agent::{self, Task};
@@ -27,7 +27,7 @@ const WAIT_FOR_LEAVE: Duration = Duration::from_millis(100);
 
 /// Stands in for the driver.
 struct Liaison {
-    outfit: Arc<Outfit>,
+    workshop: Arc<Workshop>,
     step: String,
     /// The next chunk, as far as it has come.
     outbox: Mutex<Chunk>,
@@ -38,12 +38,13 @@ struct Liaison {
 
 /// An error has Temporal deliver the ticket again. That can't start the step twice, since only one claim succeeds.
 pub(super) async fn take(worker: &Worker, StepTicket { of, step, phase }: StepTicket) -> Result<()> {
-    let outfit = worker.outfits.of(worker, &of).await.inspect_err(|error| worker.log.warn(&format!("{error:#}")))?;
-    let (run, first) = (&outfit.run, outfit.run.chunk(&step, 0));
-    if outfit.aborted.is_cancelled() || first.get().await?.is_some() {
+    let workshop =
+        worker.workshops.of(worker, &of).await.inspect_err(|error| worker.log.warn(&format!("{error:#}")))?;
+    let (run, first) = (&workshop.run, workshop.run.chunk(&step, 0));
+    if workshop.aborted.is_cancelled() || first.get().await?.is_some() {
         return Ok(());
     }
-    let backend = outfit.backend(worker, phase).await?;
+    let backend = workshop.backend(worker, phase).await?;
     let mut text = String::new();
     for part in run.prompt(&step).require().await? {
         text += &match part {
@@ -61,8 +62,8 @@ pub(super) async fn take(worker: &Worker, StepTicket { of, step, phase }: StepTi
         outbox: Mutex::new(claim),
         is_urgent: Notify::new(),
         mail: Mutex::default(),
-        cancel: outfit.aborted.child_token(),
-        outfit: outfit.clone(),
+        cancel: workshop.aborted.child_token(),
+        workshop: workshop.clone(),
     });
     let control = Arc::new(Control::new(&run.id, liaison.clone(), liaison.cancel.clone()));
     // A task of its own, so that a step that is busy with a large reply isn't taken for lost.
@@ -98,9 +99,9 @@ impl Liaison {
         loop {
             let is_urgent = timeout(TICK, self.is_urgent.notified()).await.is_ok();
             // An empty chunk shows that the worker is alive.
-            let is_due = written.elapsed() + TICK > self.outfit.submission.lost_after / 4;
+            let is_due = written.elapsed() + TICK > self.workshop.submission.lost_after / 4;
             if is_urgent || is_due || !lock(&self.outbox).reports.is_empty() {
-                let (chunk, place) = (self.next_chunk(), self.outfit.run.chunk(&self.step, number));
+                let (chunk, place) = (self.next_chunk(), self.workshop.run.chunk(&self.step, number));
                 let is_ours = patiently(|| place.create(&chunk)).await?;
                 if !is_ours || chunk.end.is_some() {
                     return Ok(is_ours);
@@ -116,7 +117,7 @@ impl Liaison {
         let redact = |report: Report| match report {
             Report::Draft(part, text) => {
                 let mut text = keys::redact(text);
-                if !self.outfit.submission.options.drafts {
+                if !self.workshop.submission.options.drafts {
                     keep_end_of_draft(&mut text);
                 }
                 Report::Draft(part, text)
@@ -128,7 +129,7 @@ impl Liaison {
     }
 
     async fn read_mail(&self, control: &Control) {
-        let Ok(Some(new)) = self.outfit.run.mail(&self.step).get().await else { return };
+        let Ok(Some(new)) = self.workshop.run.mail(&self.step).get().await else { return };
         // Two reads may cross, so nothing is ever taken back.
         let mail = &mut *lock(&self.mail);
         for text in new.steering.into_iter().skip(mail.steering.len()) {
@@ -149,7 +150,7 @@ impl Supervisor for Liaison {
         match (reports.last_mut(), report) {
             (Some(Report::Draft(last, text)), Report::Draft(part, more)) if *last == part => *text += &more,
             (_, Report::Wrote(path)) => {
-                reports.push(Report::Wrote(path.strip_prefix(&self.outfit.job.working).unwrap_or(&path).to_owned()));
+                reports.push(Report::Wrote(path.strip_prefix(&self.workshop.job.working).unwrap_or(&path).to_owned()));
             }
             (_, report) => reports.push(report),
         }
@@ -162,7 +163,7 @@ impl Supervisor for Liaison {
     /// Only the driver knows what the whole run has used, so under a limit each request waits for its word.
     fn catch_up<'a>(&'a self, control: &'a Control) -> BoxFuture<'a, ()> {
         Box::pin(async move {
-            let options = &self.outfit.submission.options;
+            let options = &self.workshop.submission.options;
             if options.max_tokens.is_some() || options.max_cost.is_some() {
                 lock(&self.outbox).wanted += 1;
                 self.is_urgent.notify_one();

@@ -8,7 +8,7 @@ use temporalio_sdk::Runtime;
 use tokio_util::sync::CancellationToken;
 
 use super::Cluster;
-use super::outfit::Outfits;
+use super::workshop::Workshops;
 use crate::runtime::agent::OnPreparation;
 use crate::runtime::{Folders, Settings, runner};
 
@@ -21,7 +21,7 @@ pub struct Worker {
     pub(super) folders: Folders,
     pub(super) settings: Settings,
     pub(super) log: Arc<dyn Log>,
-    pub(super) outfits: Outfits,
+    pub(super) workshops: Workshops,
     /// Once it is set, the worker takes nothing new, hands its runs to other drivers, and ends with its last step.
     pub draining: CancellationToken,
     /// Once it is set, the worker's steps end as lost.
@@ -59,7 +59,7 @@ impl Worker {
         Ok(Arc::new(Self {
             name: format!("{}@{}", std::process::id(), rustix::system::uname().nodename().to_string_lossy()),
             concurrency: settings.concurrency,
-            outfits: Outfits::default(),
+            workshops: Workshops::default(),
             draining: CancellationToken::new(),
             stopping: CancellationToken::new(),
             cluster,
@@ -76,9 +76,9 @@ impl Worker {
         let polling = try_join_all(roles.iter().map(|&role| self.cluster.server.serve(&runtime, self.clone(), role)));
         let served = tokio::select! {
             served = polling => served.map(drop),
-            () = self.outfits.tend(self) => Ok(()),
+            () = self.workshops.tend(self) => Ok(()),
         };
-        self.outfits.put_away(self, |_| true).await;
+        self.workshops.put_away(self, |_| true).await;
         served
     }
 }

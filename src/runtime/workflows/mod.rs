@@ -46,7 +46,7 @@ pub fn locate(spec: &Path, folders: &Folders) -> Result<Location> {
     let known = known.iter().map(String::as_str);
     let hint = match words::closest(name, known.clone()) {
         _ if Path::new(&format!("{name}.json")).is_file() => format!("did you mean `{name}.json`?"),
-        Some(meant) => format!("did you mean `{}`?", meant.name),
+        Some(meant) => meant.question(),
         None => format!("the saved ones are {}", words::list(known, "and")),
     };
     bail!("{} is neither a file nor a saved workflow; {hint}", ticked(name))

@@ -9,7 +9,7 @@ use crate::support::*;
 /// An example, in the folder `app`.
 fn example(name: &str) -> Test {
     let test = Test::new();
-    test.ultra(&["app", "new", "app", "--example", name]).status(0);
+    test.ultra(&["app", "new", "app", "--template", name]).status(0);
     test
 }
 

@@ -14,7 +14,7 @@ class Config:
     host: str
     port: int
     model_hash: str
-    allow_other_model: bool
+    allow_stale: bool
     trust_proxy: bool
     user: str | None
     roles: list[str]
@@ -33,7 +33,7 @@ class Config:
             host=given["host"],
             port=given["port"],
             model_hash=given["modelHash"],
-            allow_other_model=given["allowOtherModel"],
+            allow_stale=given["allowStale"],
             trust_proxy=given["trustProxy"],
             user=given["user"],
             roles=given["roles"],

@@ -15,10 +15,10 @@ class Feel:
         self._process = self._start()
 
     def holds(self, condition: str, variables: Data) -> bool:
-        return self._ask({"condition": condition, "variables": variables}) is True
+        return self._ask({"condition": condition, "inputs": variables}) is True
 
     def decide(self, dmn: str, decision: str, inputs: Data) -> Any:
-        return self._ask({"dmn": dmn, "decision": decision, "inputs": inputs, "named": True})
+        return self._ask({"dmn": dmn, "decision": decision, "inputs": inputs})
 
     def _start(self) -> subprocess.Popen[bytes]:
         # In a session of its own, so that Ctrl-C doesn't take it from under a running instance.

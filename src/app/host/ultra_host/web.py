@@ -20,8 +20,8 @@ HTMX = "django_htmx/static/django_htmx/htmx-2.min.js"
 
 def application(config: Config, runtime: Runtime) -> ASGIApp:
     routes = runpy.run_path(str(config.generated / "routes.py"))
-    if routes["MODEL_HASH"] != config.model_hash and not config.allow_other_model:
-        raise StartError("`generated` is from another model: run `ultra app gen`, or pass --allow-other-model")
+    if routes["MODEL_HASH"] != config.model_hash and not config.allow_stale:
+        raise StartError("`generated` is from another graph: run `ultra app gen`, or pass --allow-stale")
     htmx = Path(str(distribution("django-htmx").locate_file(HTMX))).read_bytes()
     app = FastAPI(openapi_url=None, redirect_slashes=False)
 

@@ -9,6 +9,7 @@ use super::tools::Read;
 use crate::engine::envelope;
 use crate::interface::agents::delegate::ultra;
 use crate::interface::agents::requests::Workflow;
+use crate::interface::view::terminal::WARNING;
 
 const MAX_RUNS: usize = 20;
 const PAGE_BYTES: usize = envelope::MAX_BYTES - 1024;
@@ -34,7 +35,8 @@ impl Server {
     pub(super) async fn list(&self) -> Result<String> {
         let runs: Vec<Value> = serde_json::from_str(&output(ultra("runs", "")?.arg("--format=json")).await?.0)?;
         let is_here = |run: &Value| run["workingFolder"].as_str() == self.delegate.folders.working.to_str();
-        Ok(runs.into_iter().filter(is_here).take(MAX_RUNS).collect::<Value>().to_string())
+        let is_usable = |run: &Value| run["runId"].as_str().is_some_and(|id| self.delegate.find(id).is_ok());
+        Ok(runs.into_iter().filter(is_here).filter(is_usable).take(MAX_RUNS).collect::<Value>().to_string())
     }
 
     pub(super) async fn read(&self, Read { run_id, select, agent, offset }: Read) -> Result<Vec<String>> {
@@ -48,7 +50,7 @@ impl Server {
         let end = start + text.len();
         let more =
             (end < all.len()).then(|| format!("This ends at {end} of {} bytes. Go on with offset {end}.", all.len()));
-        let warnings = notes.lines().filter(|line| line.starts_with("warning:")).take(3).map(str::to_owned);
+        let warnings = notes.lines().filter(|line| line.starts_with(WARNING)).take(3).map(str::to_owned);
         let text = if all.is_empty() { "There is nothing: the selection is empty." } else { text };
         Ok([text.to_owned()].into_iter().chain(more).chain(warnings).collect())
     }

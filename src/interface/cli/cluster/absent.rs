@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Address, NO_FEATURE, Terms, Wish, Work};
+use super::{Address, NO_FEATURE, Placement, Wish, Work};
 use crate::interface::cli::Exit;
 use crate::interface::cli::launch::Launch;
 use crate::interface::cli::models::Choice;
@@ -23,7 +23,7 @@ impl Address {
     }
 }
 
-impl Terms {
+impl Placement {
     pub fn start(&self, _: Launch, _: Choice, _: &Flags) -> Result<Exit> {
         bail!(NO_FEATURE)
     }

@@ -62,7 +62,7 @@ impl Follower<'_> {
         loop {
             let hear = |notice: Notice| self.echo.tell(notice);
             // Temporal is asked only now and then, to learn of a run that was ended there.
-            let is_running = if self.mirror.progress().1 || asked.elapsed() > PATIENCE / 2 {
+            let is_running = if self.mirror.has_ended() || asked.elapsed() > PATIENCE / 2 {
                 asked = Instant::now();
                 self.mirror.refresh(hear).await
             } else {
@@ -70,11 +70,11 @@ impl Follower<'_> {
             };
             match is_running {
                 Ok(false) => return,
-                Ok(true) if self.mirror.progress().1 => continue,
+                Ok(true) if self.mirror.has_ended() => continue,
                 Ok(true) => {}
                 Err(error) => self.echo.tell(Notice::Warning(format!("{error:#}; still waiting for the run"))),
             }
-            if !self.mirror.progress().0 && started.elapsed() > PATIENCE {
+            if !self.mirror.has_begun() && started.elapsed() > PATIENCE {
                 self.echo.tell(Notice::Warning(format!(
                     "no worker has taken the run yet; start `ultra worker` with this server, this store and the queue `{}`",
                     self.queue

@@ -44,7 +44,7 @@ pub(super) struct Address {
 
 /// What `run` and `resume` take.
 #[derive(Args)]
-pub(super) struct Terms {
+pub(super) struct Placement {
     #[command(flatten)]
     address: Address,
     /// The workers' task queue [default: TEMPORAL_TASK_QUEUE, or else `ultra`]
@@ -72,7 +72,7 @@ pub(super) struct Work {
     base_url: Option<String>,
     /// Do only one of a worker's two jobs
     #[arg(long, value_enum, value_name = "JOB")]
-    only: Option<Duty>,
+    only: Option<Only>,
     #[command(flatten)]
     address: Address,
     /// The task queue [default: TEMPORAL_TASK_QUEUE, or else `ultra`]
@@ -83,7 +83,7 @@ pub(super) struct Work {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Duty {
+enum Only {
     /// Schedule runs, which needs no checkout and no provider's key
     Drive,
     /// Run agents
@@ -112,7 +112,7 @@ impl Address {
     }
 }
 
-impl Terms {
+impl Placement {
     pub fn is_given(&self) -> Result<bool> {
         if self.address.temporal.is_none() {
             return self.check_unused().map(|()| false);

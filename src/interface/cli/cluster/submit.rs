@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Terms, follow, reach};
+use super::{Placement, follow, reach};
 use crate::interface::cli::Exit;
 use crate::interface::cli::gate::Gate;
 use crate::interface::cli::launch::Launch;
@@ -21,7 +21,7 @@ use crate::text::words;
 
 const LOST_AFTER: Duration = Duration::from_secs(120);
 
-impl Terms {
+impl Placement {
     pub fn start(&self, mut launch: Launch, choice: Choice, flags: &Flags) -> Result<Exit> {
         let gate = launch.check(None)?;
         let submission = self.submission(&mut launch, flags, None, false)?;
@@ -89,7 +89,7 @@ impl Terms {
     }
 
     async fn revision(&self, job: &Job) -> Result<Option<Revision>> {
-        if job.plan.phases.iter().all(|phase| phase.step.tools.is_empty()) {
+        if !job.plan.has_tools() {
             return Ok(None);
         }
         let revision = Revision::of(&job.working).await;

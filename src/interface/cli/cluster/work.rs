@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::{Duty, Work, reach};
+use super::{Only, Work, reach};
 use crate::interface::cli::Exit;
 use crate::interface::view::{progress, terminal};
 use crate::runtime::agent::OnPreparation;
@@ -24,8 +24,8 @@ impl Work {
         let steps = format!("runs {} at a time in {}", count(settings.concurrency, "step"), folders.working.display());
         let (roles, duties) = match self.only {
             None => (&[Role::Drive, Role::Steps][..], format!("drives runs, and {steps}")),
-            Some(Duty::Drive) => (&[Role::Drive][..], "drives runs".to_owned()),
-            Some(Duty::Steps) => (&[Role::Steps][..], steps),
+            Some(Only::Drive) => (&[Role::Drive][..], "drives runs".to_owned()),
+            Some(Only::Steps) => (&[Role::Steps][..], steps),
         };
         wait(async {
             let (cluster, queue) = (self.address.connect().await?, reach::queue(self.task_queue));

@@ -6,13 +6,14 @@ use indicatif::{DecimalBytes, ProgressBar, ProgressStyle};
 
 use crate::interface::view::terminal;
 use crate::runtime::agent::{OnPreparation, Preparation};
+use crate::runtime::lock;
 
 const BAR: &str = "{bar:30.cyan/dim} {decimal_bytes} of {decimal_total_bytes}, {eta} left";
 
 pub fn preparation() -> OnPreparation {
     let bar = Mutex::new(ProgressBar::hidden());
     Arc::new(move |event| {
-        let mut bar = bar.lock().expect("nothing panics with the lock");
+        let mut bar = lock(&bar);
         match event {
             Preparation::Started { what, total_bytes: None } => terminal::tell(&what),
             Preparation::Started { what, total_bytes: Some(bytes) } => {

@@ -24,7 +24,7 @@ pub(super) fn effective(inherited: &Flags, own: &Flags, loaded: &[Extension]) ->
     for (name, value) in own {
         let kind = kind_of(name).with_context(|| {
             let hint = words::closest(name.trim_start_matches('-'), registered().map(|flag| flag.name.as_str()));
-            let hint = hint.map(|it| format!("; did you mean `{}`?", it.name)).unwrap_or_default();
+            let hint = hint.map(|it| format!("; {}", it.question())).unwrap_or_default();
             format!("no loaded extension registers the flag {}{hint}", ticked(name))
         })?;
         match (kind, value) {

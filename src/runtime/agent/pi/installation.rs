@@ -11,6 +11,7 @@ use tokio::process::Command;
 use super::child::Child;
 use super::launcher::{self, Launcher};
 use super::protocol::{PiTool, Question, Setup};
+use crate::plan::tools::MCP_PREFIX;
 use crate::runtime::catalog::FlagSpec;
 use crate::runtime::prices::Price;
 use crate::runtime::{ContextFiles, Folders, keys};
@@ -48,7 +49,7 @@ impl Installation {
     /// Only the `needed` tools are tried out, and Pi's MCP servers start only if one of them may be theirs.
     pub async fn probe(folders: &Folders, needed: &[&str]) -> Result<Self> {
         let launcher = Launcher::new(folders)?;
-        let needs_mcp = needed.iter().any(|tool| tool.starts_with("mcp__"));
+        let needs_mcp = needed.iter().any(|tool| tool.starts_with(MCP_PREFIX));
         let command = launcher.command(&[], &BTreeMap::new(), needs_mcp);
         let installation = match Self::of_child(command, folders, &[], needed).await {
             Ok(installation) => installation,

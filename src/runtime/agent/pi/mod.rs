@@ -33,7 +33,7 @@ use super::briefing::{self, ROLE, Terms};
 use super::provider::OutputTool;
 use super::{Backend, Control, Task, session};
 use crate::engine::{FailureCode, Fault};
-use crate::plan::tools::OUTPUT;
+use crate::plan::tools::{MCP_PREFIX, OUTPUT};
 use crate::plan::{Phase, PhaseId, Route};
 use crate::runtime::catalog::{Catalog, Published};
 use crate::runtime::store::{Job, RunOptions};
@@ -144,7 +144,8 @@ impl Outfit {
 
     /// Each child would otherwise connect to all of Pi's MCP servers.
     fn needs_mcp(&self) -> bool {
-        let is_of_pi = |name: &String| name.starts_with("mcp__") && self.remote_tools.iter().all(|it| it.name != *name);
+        let is_of_pi =
+            |name: &String| name.starts_with(MCP_PREFIX) && self.remote_tools.iter().all(|it| it.name != *name);
         self.phase.step.is_builder() || self.phase.step.tools.iter().any(is_of_pi)
     }
 }

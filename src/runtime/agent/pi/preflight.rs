@@ -37,7 +37,7 @@ impl Pi {
         }
         ensure!(route.provider() != LOCAL, "the embedded model runs only on the built-in back end");
         let hint = words::closest(model, models.keys().map(String::as_str))
-            .map_or("`pi --list-models` lists those it has".to_owned(), |it| format!("did you mean `{}`?", it.name));
+            .map_or("`pi --list-models` lists those it has".to_owned(), |it| it.question());
         bail!("Pi has no model {}, or no login for it; {hint}", ticked(model))
     }
 
@@ -72,9 +72,7 @@ impl Pi {
         }
         if let Some(tool) = missing(&known) {
             let hint = words::closest(tool, known.iter().map(String::as_str))
-                .map_or("`ultra tools --backend pi` lists them".to_owned(), |it| {
-                    format!("did you mean `{}`?", it.name)
-                });
+                .map_or("`ultra tools --backend pi` lists them".to_owned(), |it| it.question());
             bail!("there is no tool {}; {hint}", ticked(tool));
         }
         match step.tools.iter().find_map(|tool| self.installation.broken_tools.get_key_value(tool)) {

@@ -14,6 +14,7 @@ use super::{Extension, Outfit, Pi, flags};
 use crate::plan::tools::BUILT_IN;
 use crate::runtime::agent::Control;
 use crate::runtime::keys;
+use crate::runtime::lock;
 use crate::runtime::tools::{RUN_MARK, Workspace};
 use crate::text::words::ticked;
 
@@ -76,7 +77,7 @@ impl Pi {
     }
 
     fn snapshots(&self, outfit: &Outfit, folder: &Path) -> Result<Vec<Extension>> {
-        let mut pinned = outfit.pinned.lock().expect("nothing panics with the lock");
+        let mut pinned = lock(&outfit.pinned);
         if pinned.is_none() {
             let names = outfit.phase.step.dynamic_extensions.iter();
             *pinned = Some(names.map(|name| self.catalog.get(name)).collect::<Result<_>>()?);

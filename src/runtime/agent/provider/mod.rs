@@ -127,10 +127,8 @@ impl Provider {
         }
         let provider = PROVIDERS.iter().find(|provider| provider.name == route.provider());
         if provider.is_none() && route.provider() != LOCAL {
-            let hint = words::closest(route.provider(), names()).map_or_else(
-                || format!("use {}", words::list(names(), "or")),
-                |it| format!("did you mean `{}`?", it.name),
-            );
+            let hint = words::closest(route.provider(), names())
+                .map_or_else(|| format!("use {}", words::list(names(), "or")), |it| it.question());
             bail!("there is no provider {}; {hint}", ticked(route.provider()));
         }
         Ok(provider)

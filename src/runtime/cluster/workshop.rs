@@ -20,9 +20,9 @@ use crate::runtime::{Settings, keys, lock};
 const IDLE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub(super) struct Outfits(Mutex<HashMap<Ticket, Arc<Outfit>>>);
+pub(super) struct Workshops(Mutex<HashMap<Ticket, Arc<Workshop>>>);
 
-pub(super) struct Outfit {
+pub(super) struct Workshop {
     pub run: StoredRun,
     pub job: Job,
     pub submission: Submission,
@@ -36,14 +36,14 @@ pub(super) struct Outfit {
     declined: Mutex<HashSet<String>>,
 }
 
-impl Outfits {
-    pub async fn of(&self, worker: &Worker, ticket: &Ticket) -> Result<Arc<Outfit>> {
-        if let Some(outfit) = lock(&self.0).get(ticket) {
-            return Ok(outfit.clone());
+impl Workshops {
+    pub async fn of(&self, worker: &Worker, ticket: &Ticket) -> Result<Arc<Workshop>> {
+        if let Some(workshop) = lock(&self.0).get(ticket) {
+            return Ok(workshop.clone());
         }
         let run = worker.cluster.run(&ticket.run);
         let manifest = run.read_manifest().await?;
-        let outfit = Outfit {
+        let workshop = Workshop {
             job: Job { working: worker.folders.working.clone(), ..manifest.seed.job()? },
             submission: run.submission(ticket.submission).require().await?,
             aborted: CancellationToken::new(),
@@ -54,37 +54,38 @@ impl Outfits {
             declined: Mutex::default(),
             run,
         };
-        outfit.look_for_abort().await;
-        Ok(lock(&self.0).entry(ticket.clone()).or_insert(Arc::new(outfit)).clone())
+        workshop.look_for_abort().await;
+        Ok(lock(&self.0).entry(ticket.clone()).or_insert(Arc::new(workshop)).clone())
     }
 
     /// Never ends.
     pub async fn tend(&self, worker: &Worker) {
         loop {
             tokio::time::sleep(Duration::from_secs(1)).await;
-            let outfits: Vec<_> = lock(&self.0).values().cloned().collect();
-            for outfit in outfits {
+            let workshops: Vec<_> = lock(&self.0).values().cloned().collect();
+            for workshop in workshops {
                 // The table has one reference and this loop another. Any more are those of steps.
-                if Arc::strong_count(&outfit) > 2 && outfit.prepared.get().is_none_or(Result::is_ok) {
-                    *lock(&outfit.last_used) = Instant::now();
+                if Arc::strong_count(&workshop) > 2 && workshop.prepared.get().is_none_or(Result::is_ok) {
+                    *lock(&workshop.last_used) = Instant::now();
                 }
-                outfit.look_for_abort().await;
+                workshop.look_for_abort().await;
             }
-            self.put_away(worker, |outfit| lock(&outfit.last_used).elapsed() > IDLE).await;
+            self.put_away(worker, |workshop| lock(&workshop.last_used).elapsed() > IDLE).await;
         }
     }
 
     /// Ends the MCP servers of those that no step uses.
-    pub async fn put_away(&self, worker: &Worker, is_due: impl Fn(&Outfit) -> bool) {
+    pub async fn put_away(&self, worker: &Worker, is_due: impl Fn(&Workshop) -> bool) {
         let due: Vec<_> = lock(&self.0).extract_if(|_, it| Arc::strong_count(it) == 1 && is_due(it)).collect();
-        let prepared = due.into_iter().filter_map(|(_, outfit)| Arc::into_inner(outfit)?.prepared.into_inner()?.ok());
+        let prepared =
+            due.into_iter().filter_map(|(_, workshop)| Arc::into_inner(workshop)?.prepared.into_inner()?.ok());
         for server in prepared.flat_map(|(_, servers)| servers) {
             server.stop().await.iter().for_each(|warning| worker.log.warn(warning));
         }
     }
 }
 
-impl Outfit {
+impl Workshop {
     /// Fails, and tells the driver why, if this worker mustn't take a step of this phase.
     pub async fn backend(&self, worker: &Worker, phase: PhaseId) -> Result<Arc<dyn Backend>> {
         let phases = &self.job.plan.phases;
