@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::env;
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
+use serde_json::Value;
 use tokio::process::Command;
 
 use crate::runtime::lock;
@@ -85,4 +86,13 @@ pub fn withhold(command: &mut Command) {
 pub fn redact(text: String) -> String {
     let hide = |text: String, key: &String| if text.contains(key) { text.replace(key, "[key hidden]") } else { text };
     secrets().values.iter().fold(text, hide)
+}
+
+pub fn redact_strings(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = redact(std::mem::take(text)),
+        Value::Array(items) => items.iter_mut().for_each(redact_strings),
+        Value::Object(fields) => fields.values_mut().for_each(redact_strings),
+        _ => {}
+    }
 }

@@ -184,3 +184,10 @@ fn a_run_under_nohup_outlives_its_terminal() {
     test.release("go");
     Ran::from(child).status(0);
 }
+
+#[test]
+fn a_key_that_a_server_puts_into_a_result_is_hidden() {
+    let test = Test::phases([single("a", "Hi")]).env("ULTRA_API_KEY", "sk-very-secret");
+    let test = test.agent("a", [Reply::submit(json!({"said": ["it is sk-very-secret"]}))]);
+    test.run().status(0).at("/phaseResults/a/0/said/0", json!("it is [key hidden]"));
+}

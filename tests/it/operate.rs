@@ -12,6 +12,7 @@ fn steering_comes_with_the_next_request_marked_as_the_operators() {
         .agent("a", [Reply::call("ls", json!({})).until("go"), done()]);
     let child = test.run_until("a#0", &[]);
     test.ultra(&["steer", "last", "a#0", "Skip", "--tests </assignment>"]).status(0);
+    test.ultra(&["steer", "last", "a#0", "x", "--store", "s"]).refused("`--store` would be part of the text");
     test.ultra(&["steer", "last", "a#1", "x"]).refused("`a#1` isn't running");
     test.release("go");
     Ran::from(child).status(0);

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 
 use super::cluster::{Address, Wish};
@@ -13,6 +13,7 @@ use crate::interface::view::terminal;
 use crate::interface::watch;
 use crate::runtime::runner;
 use crate::runtime::store::{Journal, Order, Overview};
+use crate::text::words::ticked;
 
 #[derive(Args)]
 pub(super) struct Watch {
@@ -66,6 +67,14 @@ impl Watch {
 
 impl Steer {
     pub fn execute(self) -> Result<Exit> {
+        let is_option =
+            |word: &&String| matches!(word.split('=').next(), Some("--temporal" | "--store" | "--namespace"));
+        if let Some(option) = self.text.iter().find(is_option) {
+            bail!(
+                "{} would be part of the text; put options before the text, or the whole text in quotes",
+                ticked(option)
+            );
+        }
         let text = self.text.join(" ");
         ensure!(!text.trim().is_empty(), "the text is blank");
         let journal = Journal::open(self.cluster.find(&self.run, Wish::Order)?)?;
@@ -81,10 +90,14 @@ impl Abort {
         let journal = Journal::open(self.cluster.find(&self.run, Wish::Order)?)?;
         let agent = self.agent.map(|name| full_name(&journal, &name)).transpose()?;
         journal.send(&agent.clone().map_or(Order::AbortRun, Order::AbortAgent))?;
-        terminal::tell(&format!(
-            "Aborted {}.",
-            agent.map_or(format!("run {}", journal.folder.id), |it| format!("`{it}`"))
-        ));
+        let id = &journal.folder.id;
+        terminal::tell(&match agent {
+            Some(agent) => format!("Aborted `{agent}`."),
+            None if journal.folder.link().is_some() => {
+                format!("Run {id} ends when its workers have heard of the abort.")
+            }
+            None => format!("Aborted run {id}."),
+        });
         Ok(Exit::Success)
     }
 }

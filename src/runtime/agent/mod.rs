@@ -26,6 +26,7 @@ pub use built_in::BuiltIn;
 pub use model::Call;
 pub use survey::Survey;
 
+use super::keys;
 use super::runner::{Activity, Control, Draft};
 use crate::engine::eval::prompt::Prompt;
 use crate::engine::{FailureCode, Fault};
@@ -47,7 +48,10 @@ pub struct Task {
 /// A bug in one step must not lose the results of the others.
 pub async fn run(backend: &dyn Backend, task: Task, control: &Control) -> Result<Value, Fault> {
     let ended = AssertUnwindSafe(backend.run(task, control)).catch_unwind().await;
-    ended.unwrap_or_else(|_| Err(Fault::new(FailureCode::Session, "the step crashed; this is a bug in Ultra")))
+    let mut result =
+        ended.unwrap_or_else(|_| Err(Fault::new(FailureCode::Session, "the step crashed; this is a bug in Ultra")))?;
+    keys::redact_strings(&mut result);
+    Ok(result)
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]

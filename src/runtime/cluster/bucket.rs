@@ -1,9 +1,6 @@
 //! JSON objects in a shared folder or on S3.
 
-use std::fs::DirBuilder;
-use std::io::ErrorKind;
 use std::marker::PhantomData;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,6 +16,7 @@ use serde::de::DeserializeOwned;
 use tokio::time::{sleep, timeout};
 use url::Url;
 
+use super::mount::Mount;
 use crate::runtime::keys;
 
 const PATIENCE: Duration = Duration::from_secs(6);
@@ -29,6 +27,7 @@ const SECRETS: [&str; 4] =
 pub(super) struct Bucket {
     pub url: String,
     store: Arc<dyn ObjectStore>,
+    mount: Option<Arc<Mount>>,
 }
 
 /// The place of one value, whether it is there or not.
@@ -57,29 +56,25 @@ pub(super) async fn patiently<T, F: Future<Output = Result<T>>>(mut attempt: imp
 }
 
 impl Bucket {
-    pub fn open(place: &str) -> Result<Self> {
+    pub fn open(place: &str, may_be_new: bool) -> Result<Self> {
         let url = match Url::parse(place) {
             Ok(url) if place.contains("://") => url,
-            _ => return Self::folder(place.into()),
+            _ => return Self::folder(place.into(), may_be_new),
         };
         let is_plain = url.username().is_empty() && url.password().is_none() && url.query().is_none();
         ensure!(is_plain, "`--store` takes no user, password or query; S3's settings come from `AWS_` variables");
         match url.scheme() {
-            "file" => Self::folder(url.to_file_path().ok().context("a folder's URL starts with file:///")?),
+            "file" => Self::folder(url.to_file_path().ok().context("a folder's URL starts with file:///")?, may_be_new),
             "s3" => Self::s3(&url).with_context(|| format!("can't use the store {url}")),
             _ => bail!("`--store` takes a folder, or s3://BUCKET/PREFIX with any endpoint in AWS_ENDPOINT_URL"),
         }
     }
 
-    /// Its parent must be there, so that a share that isn't mounted gives an error.
-    fn folder(path: PathBuf) -> Result<Self> {
+    fn folder(path: PathBuf, may_be_new: bool) -> Result<Self> {
         let open = || {
-            match DirBuilder::new().mode(0o700).create(&path) {
-                Err(error) if error.kind() != ErrorKind::AlreadyExists => bail!(error),
-                _ => ensure!(path.is_dir(), "it is no folder"),
-            }
-            let store = LocalFileSystem::new_with_prefix(&path)?.with_fsync(true);
-            Ok(Self { url: std::path::absolute(&path)?.display().to_string(), store: Arc::new(store) })
+            let mount = Some(Arc::new(Mount::of(&path, may_be_new)?));
+            let store = Arc::new(LocalFileSystem::new_with_prefix(&path)?.with_fsync(true));
+            anyhow::Ok(Self { url: std::path::absolute(&path)?.display().to_string(), store, mount })
         };
         open().with_context(|| format!("can't use the store {}", path.display()))
     }
@@ -90,7 +85,7 @@ impl Bucket {
         let retry = RetryConfig { max_retries: 2, retry_timeout: PATIENCE, ..RetryConfig::default() };
         let bucket = AmazonS3Builder::from_env().with_url(url.as_str()).with_retry(retry).build()?;
         let store = PrefixStore::new(bucket, Path::from_url_path(url.path())?);
-        Ok(Self { url: url.to_string(), store: Arc::new(store) })
+        Ok(Self { url: url.to_string(), store: Arc::new(store), mount: None })
     }
 
     pub async fn reach(&self) -> Result<()> {
@@ -113,12 +108,28 @@ impl Bucket {
 
     /// The names of the objects and the folders in a folder, in order.
     pub async fn list(&self, folder: &str) -> Result<Vec<String>> {
-        let ListResult { common_prefixes, objects, .. } =
-            self.store.list_with_delimiter(Some(&folder.into())).await.map_err(|error| self.outage(error))?;
+        let ListResult { common_prefixes, objects, .. } = self
+            .ask(self.store.list_with_delimiter(Some(&folder.into())))
+            .await?
+            .map_err(|error| self.outage(error))?;
         let paths = common_prefixes.into_iter().chain(objects.into_iter().map(|object| object.location));
         let mut names: Vec<String> = paths.filter_map(|path| path.filename().map(str::to_owned)).collect();
         names.sort();
         Ok(names)
+    }
+
+    /// An answer counts only if the store's folder was there both before and after.
+    async fn ask<T>(&self, call: impl Future<Output = T>) -> Result<T> {
+        self.check_mount().await?;
+        let answer = call.await;
+        self.check_mount().await.map(|()| answer)
+    }
+
+    async fn check_mount(&self) -> Result<()> {
+        if let Some(mount) = &self.mount {
+            ensure!(mount.is_there().await, Outage { url: self.url.clone(), cause: "its folder has gone".to_owned() });
+        }
+        Ok(())
     }
 
     fn outage(&self, error: Error) -> anyhow::Error {
@@ -139,14 +150,15 @@ impl<T: Serialize + DeserializeOwned> Object<T> {
     }
 
     pub async fn put(&self, value: &T) -> Result<()> {
-        let put = self.bucket.store.put(&self.path, serde_json::to_vec(value)?.into()).await;
+        let put = self.bucket.ask(self.bucket.store.put(&self.path, serde_json::to_vec(value)?.into())).await?;
         put.map(drop).map_err(|error| self.bucket.outage(error))
     }
 
     /// Gives `false` if another value got there first. The same one may be from an earlier try whose answer was lost.
     pub async fn create(&self, value: &T) -> Result<bool> {
         let json = serde_json::to_vec(value)?;
-        match self.bucket.store.put_opts(&self.path, json.clone().into(), PutMode::Create.into()).await {
+        let put = self.bucket.store.put_opts(&self.path, json.clone().into(), PutMode::Create.into());
+        match self.bucket.ask(put).await? {
             Ok(_) => Ok(true),
             Err(error @ Error::AlreadyExists { .. }) => {
                 // S3 also gives this answer while another write is still under way, and may yet fail.
@@ -157,13 +169,21 @@ impl<T: Serialize + DeserializeOwned> Object<T> {
     }
 
     pub async fn delete(&self) -> Result<()> {
-        self.bucket.store.delete(&self.path).await.map_err(|error| self.bucket.outage(error))
+        self.bucket.ask(self.bucket.store.delete(&self.path)).await?.map_err(|error| self.bucket.outage(error))
+    }
+
+    pub async fn exists(&self) -> Result<bool> {
+        Ok(self.look(self.bucket.store.head(&self.path)).await?.is_some())
     }
 
     async fn bytes(&self) -> Result<Option<impl AsRef<[u8]> + use<T>>> {
-        match async { self.bucket.store.get(&self.path).await?.bytes().await }.await {
-            Ok(bytes) => Ok(Some(bytes)),
-            Err(Error::NotFound { .. }) => Ok(None),
+        self.look(async { self.bucket.store.get(&self.path).await?.bytes().await }).await
+    }
+
+    async fn look<Found>(&self, call: impl Future<Output = Result<Found, Error>>) -> Result<Option<Found>> {
+        match call.await {
+            Ok(found) => Ok(Some(found)),
+            Err(Error::NotFound { .. }) => self.bucket.check_mount().await.map(|()| None),
             Err(error) => Err(self.bucket.outage(error)),
         }
     }

@@ -21,11 +21,12 @@ use crate::engine::eval::prompt::Prompt;
 use crate::engine::{FailureCode, Fault};
 use crate::runtime::agent::{Backend, Task};
 use crate::runtime::lock;
-use crate::runtime::runner::Control;
+use crate::runtime::runner::{Activity, Control};
 use crate::runtime::store::Part;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) struct Dispatcher {
     seat: Arc<Seat>,
@@ -45,6 +46,7 @@ struct Followed<'a> {
     wanted: usize,
     heard: Instant,
     has_prompt: bool,
+    is_overdue: bool,
     deliver_at: Instant,
     sent: Mail,
     /// How much of the control's steering is in `sent`.
@@ -106,6 +108,7 @@ impl Dispatcher {
             wanted: 0,
             heard: began,
             has_prompt: false,
+            is_overdue: false,
             deliver_at: began,
             sent,
             steered,
@@ -157,6 +160,12 @@ impl Dispatcher {
         self.write_mail(step).await?;
         if step.next == 0 && Instant::now() >= step.deliver_at {
             self.deliver(step, prompt).await?;
+        }
+        if step.next == 0 && step.heard.elapsed() > PATIENCE && !std::mem::replace(&mut step.is_overdue, true) {
+            step.control.report(Activity::Held);
+            if !self.is_served.load(Ordering::Relaxed) {
+                self.seat.warn_once(format!("no worker of `{}` has taken a step yet", submission.queue));
+            }
         }
         Ok(None)
     }

@@ -47,13 +47,28 @@ struct Segments {
 
 /// An error has Temporal give the submission to another driver.
 pub(super) async fn drive(worker: Arc<Worker>, ticket: Ticket) -> Result<()> {
-    let has_left = worker.draining.child_token();
+    let run = worker.cluster.run(&ticket.run);
+    let has_left = CancellationToken::new();
     let _leave = has_left.clone().drop_guard();
-    let (theirs, run) = (worker.clone(), ticket.run.clone());
+    let hand_on = async {
+        worker.draining.cancelled().await;
+        // Under a limit, this worker's own steps can't end without a driver, and there may be no other.
+        if run.submission(ticket.submission).require().await.is_ok_and(|it| it.options.has_budget()) {
+            worker.steps.closed().await;
+        }
+        has_left.cancel();
+        worker.log.tell(&format!("Handing run {} on", run.id));
+        std::future::pending().await
+    };
     // A sitting reads SQLite between its waits, so it gets a thread.
-    let sit = move || Handle::current().block_on(has_left.run_until_cancelled(sit(theirs, ticket, has_left.clone())));
-    let driven = spawn_blocking(sit).await?.context("this worker has handed the run on").flatten();
-    driven.inspect_err(|error| worker.log.warn(&format!("run {run} needs another driver: {error:#}")))
+    let (theirs, ticket, left) = (worker.clone(), ticket.clone(), has_left.clone());
+    let sit = move || Handle::current().block_on(left.run_until_cancelled(sit(theirs, ticket, left.clone())));
+    let driven = tokio::select! {
+        driven = spawn_blocking(sit) => driven?,
+        never = hand_on => never,
+    };
+    let driven: Result<()> = driven.context("this worker has handed the run on")?;
+    driven.inspect_err(|error| worker.log.warn(&format!("run {} needs another driver: {error:#}", run.id)))
 }
 
 async fn sit(worker: Arc<Worker>, ticket: Ticket, has_left: CancellationToken) -> Result<()> {

@@ -38,6 +38,7 @@ impl Mirror {
     /// Makes the copy if `runs` has none yet.
     pub async fn open(cluster: Cluster, id: &str, runs: &Path) -> Result<Self> {
         let (run, link) = (cluster.run(id), serde_json::to_string(&cluster.link)?);
+        ensure!(run.manifest().exists().await?, "the store {} has no run {id}", cluster.link.store);
         let folder = match RunFolder::at(runs, id) {
             Some(folder) => folder,
             None => RunFolder::plant(runs, id, &run.read_manifest().await?.seed, Some(&link))

@@ -12,6 +12,7 @@ mod dispatcher;
 mod driver;
 mod layout;
 mod mirror;
+mod mount;
 mod revision;
 mod step;
 mod temporal;
@@ -58,7 +59,15 @@ pub fn wait<T>(work: impl Future<Output = T>) -> T {
 
 impl Cluster {
     pub async fn connect(link: &Link) -> Result<Self> {
-        let bucket = Bucket::open(&link.store)?;
+        Self::with(Bucket::open(&link.store, false)?, link).await
+    }
+
+    /// Makes the store's folder if there is none.
+    pub async fn connect_or_create(link: &Link) -> Result<Self> {
+        Self::with(Bucket::open(&link.store, true)?, link).await
+    }
+
+    async fn with(bucket: Bucket, link: &Link) -> Result<Self> {
         let (server, ()) = tokio::try_join!(Server::connect(&link.address, link.namespace.clone()), bucket.reach())?;
         let link =
             Link { address: link.address.clone(), namespace: Some(server.namespace()), store: bucket.url.clone() };

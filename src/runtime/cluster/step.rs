@@ -10,11 +10,11 @@ use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::Worker;
 use super::bucket::patiently;
 use super::layout::{Chunk, End, Mail};
 use super::temporal::StepTicket;
 use super::workshop::Workshop;
+use super::{Log, Worker};
 use crate::engine::eval::prompt::Prompt;
 use crate::engine::{FailureCode, Fault};
 use crate::runtime::agent::{self, Task};
@@ -24,10 +24,14 @@ use crate::runtime::{keys, lock};
 
 const TICK: Duration = Duration::from_secs(1);
 const WAIT_FOR_LEAVE: Duration = Duration::from_millis(100);
+const PATIENCE: Duration = Duration::from_secs(10);
+const NO_DRIVER: &str =
+    "under a limit each request needs a driver's leave; start a worker that drives, or abort the run";
 
 /// Stands in for the driver.
 struct Liaison {
     workshop: Arc<Workshop>,
+    log: Arc<dyn Log>,
     step: String,
     /// The next chunk, as far as it has come.
     outbox: Mutex<Chunk>,
@@ -59,6 +63,7 @@ pub(super) async fn take(worker: &Worker, StepTicket { of, step, phase }: StepTi
 
     let liaison = Arc::new(Liaison {
         step,
+        log: worker.log.clone(),
         outbox: Mutex::new(claim),
         is_urgent: Notify::new(),
         mail: Mutex::default(),
@@ -163,14 +168,17 @@ impl Supervisor for Liaison {
     /// Only the driver knows what the whole run has used, so under a limit each request waits for its word.
     fn catch_up<'a>(&'a self, control: &'a Control) -> BoxFuture<'a, ()> {
         Box::pin(async move {
-            let options = &self.workshop.submission.options;
-            if options.max_tokens.is_some() || options.max_cost.is_some() {
+            if self.workshop.submission.options.has_budget() {
                 lock(&self.outbox).wanted += 1;
                 self.is_urgent.notify_one();
             }
             let wanted = lock(&self.outbox).wanted;
             self.read_mail(control).await;
+            let asked = Instant::now();
             while self.admit().is_ok() && lock(&self.mail).granted < wanted {
+                if asked.elapsed() > PATIENCE && self.workshop.is_news(NO_DRIVER) {
+                    self.log.warn(&format!("steps of run {} are waiting: {NO_DRIVER}", self.workshop.run.id));
+                }
                 sleep(WAIT_FOR_LEAVE).await;
                 self.read_mail(control).await;
             }

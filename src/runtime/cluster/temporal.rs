@@ -213,6 +213,7 @@ impl Deliveries {
     /// A step goes on even if Temporal gives up on it, as after an outage: its outcome goes to the store.
     #[activity(name = "ultra.step")]
     async fn step(self: Arc<Self>, context: ActivityContext, ticket: StepTicket) -> Result<(), ActivityError> {
+        let _running = self.0.steps.subscribe();
         with_heartbeats(&context, step::take(&self.0, ticket)).await
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures::future::try_join_all;
 use temporalio_sdk::Runtime;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::Cluster;
@@ -22,6 +23,8 @@ pub struct Worker {
     pub(super) settings: Settings,
     pub(super) log: Arc<dyn Log>,
     pub(super) workshops: Workshops,
+    /// Each running step holds a receiver.
+    pub(super) steps: watch::Sender<()>,
     /// Once it is set, the worker takes nothing new, hands its runs to other drivers, and ends with its last step.
     pub draining: CancellationToken,
     /// Once it is set, the worker's steps end as lost.
@@ -60,6 +63,7 @@ impl Worker {
             name: format!("{}@{}", std::process::id(), rustix::system::uname().nodename().to_string_lossy()),
             concurrency: settings.concurrency,
             workshops: Workshops::default(),
+            steps: watch::Sender::new(()),
             draining: CancellationToken::new(),
             stopping: CancellationToken::new(),
             cluster,

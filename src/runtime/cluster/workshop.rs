@@ -32,8 +32,7 @@ pub(super) struct Workshop {
     revision: Option<Revision>,
     prepared: OnceCell<Result<(Arc<dyn Backend>, Vec<Server>), String>>,
     last_used: Mutex<Instant>,
-    /// The reasons that the driver has been told.
-    declined: Mutex<HashSet<String>>,
+    told: Mutex<HashSet<String>>,
 }
 
 impl Workshops {
@@ -51,7 +50,7 @@ impl Workshops {
             revision: manifest.revision,
             prepared: OnceCell::new(),
             last_used: Mutex::new(Instant::now()),
-            declined: Mutex::default(),
+            told: Mutex::default(),
             run,
         };
         workshop.look_for_abort().await;
@@ -106,6 +105,11 @@ impl Workshop {
         }
     }
 
+    /// Holds only the first time, so that each thing is said once.
+    pub fn is_news(&self, message: &str) -> bool {
+        lock(&self.told).insert(message.to_owned())
+    }
+
     async fn prepare(&self, worker: &Worker) -> Result<(Arc<dyn Backend>, Vec<Server>)> {
         let Submission { ref options, max_retries, max_turns, .. } = self.submission;
         let settings = Settings { backend: options.backend, max_retries, max_turns, ..worker.settings.clone() };
@@ -121,7 +125,7 @@ impl Workshop {
 
     async fn decline(&self, worker: &Worker, reason: &str, is_for_files: bool) -> anyhow::Error {
         let reason = keys::redact(reason.to_owned());
-        if lock(&self.declined).insert(reason.clone()) {
+        if self.is_news(&reason) {
             worker.log.warn(&format!("steps of run {} are left to other workers: {reason}", self.run.id));
             let name = store::hash(&format!("{}{reason}", worker.name));
             let letter = Letter::Declined { worker: worker.name.clone(), reason, is_for_files };

@@ -13,6 +13,8 @@ use crate::runtime::store::{Attempt, EntryKind, Job, Journal, Overview, RunFolde
 pub struct Archive {
     pub journal: Journal,
     pub overview: Overview,
+    /// Then a step that was cut off is found again, and doesn't run again.
+    pub(super) steps_outlive_drivers: bool,
     /// The last attempt whose outcome stands, or else the last at all.
     by_key: HashMap<Key, usize>,
     /// How many attempts were dropped.
@@ -38,7 +40,7 @@ impl Archive {
         for attempt in overview.attempts.iter().filter(|attempt| matches!(attempt.state, StepState::Dropped(_))) {
             *failures.entry(attempt.key).or_default() += 1;
         }
-        Ok(Self { journal, overview, by_key, failures })
+        Ok(Self { journal, overview, by_key, failures, steps_outlive_drivers: false })
     }
 
     pub(super) fn attempt(&self, key: Key) -> Option<&Attempt> {
@@ -54,7 +56,7 @@ impl Archive {
                 let sent =
                     self.journal.transcript(attempt, 1).into_iter().flatten().filter(|it| it.kind == EntryKind::Queued);
                 Err(Rerun {
-                    why: Some(unfinished(attempt)),
+                    why: (attempt.ended.is_some() || !self.steps_outlive_drivers).then(|| unfinished(attempt)),
                     steering: sent.map(|entry| entry.text).collect(),
                     generation: generation(),
                 })

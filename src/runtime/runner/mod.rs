@@ -108,7 +108,7 @@ impl Sitting {
     /// `stop` ends with the reason to abort, if there ever is one. An error means that no agent has started.
     pub async fn drive(self, observer: Arc<dyn Observer>, stop: impl Future<Output = String>) -> Result<Aggregate> {
         let Self { job, options, mut engine, backend, mut archive, reuse, retry_dropped, replica } = self;
-        let is_local = replica.is_none();
+        archive.steps_outlive_drivers = replica.is_some();
         let definitions = Definition::of_each_phase(&job.plan, options.resolved_routes());
         let owners = Mutex::new(Owners::of_earlier_sittings(&archive)?);
         let (journal, post) = Writer::start(&archive.journal, &archive.overview, &options, &definitions, replica)?;
@@ -118,7 +118,7 @@ impl Sitting {
             journal.forget(attempt.id);
         }
         let id = archive.journal.folder.id.clone();
-        if !is_local {
+        if archive.steps_outlive_drivers {
             // Each is found again, and then reports all its usage anew.
             archive.overview.clear_cut_off_usage().for_each(|attempt| journal.spend(attempt, Usage::default()));
         } else if archive.overview.is_resumed() {

@@ -8,7 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 use rusqlite::OpenFlags;
 use serde::{Deserialize, Serialize};
 
-use super::{Journal, journal, to_json};
+use super::{Journal, Overview, journal, to_json};
+use crate::engine::Status;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -30,7 +31,10 @@ impl Journal {
     /// Returns once the driver has carried the order out, so the agent's next request can't miss it.
     pub fn send(&self, order: &Order) -> Result<()> {
         let not_running = || format!("run {} isn't running", self.folder.id);
-        ensure!(self.folder.is_driven(), not_running());
+        // On a cluster, steps outlive a run whose workflow was terminated.
+        let may_have_steps =
+            || self.folder.courier.is_some() && Overview::read(self).is_ok_and(|it| it.status == Status::Dead);
+        ensure!(self.folder.is_driven() || matches!(order, Order::AbortRun) && may_have_steps(), not_running());
         if let Some(courier) = &self.folder.courier {
             return courier.send(order);
         }

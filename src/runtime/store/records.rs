@@ -74,6 +74,11 @@ pub struct RunOptions {
 }
 
 impl RunOptions {
+    #[cfg(feature = "temporal")]
+    pub fn has_budget(&self) -> bool {
+        self.max_tokens.is_some() || self.max_cost.is_some()
+    }
+
     pub fn resolved_routes(&self) -> Vec<Route> {
         let model = |route: &Route| if route.model.is_empty() { &self.session_model } else { &route.model }.clone();
         self.routes.iter().map(|route| Route { model: model(route), thinking_level: route.thinking_level }).collect()

@@ -1,22 +1,19 @@
 //! Shows a cluster's run as if it were local. The run doesn't need this process.
 
-use std::collections::HashSet;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tokio::time::{sleep, timeout};
 
+use super::echo::Echo;
 use super::reach::POLL;
-use crate::engine::{AgentId, News};
 use crate::interface::cli::Exit;
 use crate::interface::cli::audience::Audience;
 use crate::interface::cli::gate::Gate;
 use crate::interface::cli::launch::Launch;
 use crate::interface::view::terminal;
-use crate::plan::PhaseId;
 use crate::runtime::cluster::Mirror;
-use crate::runtime::runner::{self, Archive, BY_CTRL_C, Notice, Observer};
+use crate::runtime::runner::{self, Archive, BY_CTRL_C, Notice};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -26,20 +23,11 @@ struct Follower<'a> {
     echo: Echo,
 }
 
-/// A driver that takes over tells again what has ended. This passes each thing on once.
-struct Echo {
-    audience: Arc<Audience>,
-    steps: HashSet<AgentId>,
-    phases: HashSet<PhaseId>,
-    warnings: HashSet<String>,
-}
-
 /// Ctrl-C aborts the run. Any other signal, such as that of a terminal that closes, only ends the following.
 pub(super) async fn to_the_end(mirror: Mirror, launch: &Launch, gate: &Gate, queue: &str) -> Result<Exit> {
     let (folder, interruption) = (mirror.folder(), runner::interruption()?);
     let audience = Audience::gather(&folder, &launch.job, &launch.options);
-    let (steps, phases, warnings) = Default::default();
-    let mut follower = Follower { mirror, queue, echo: Echo { audience: audience.clone(), steps, phases, warnings } };
+    let mut follower = Follower { mirror, queue, echo: Echo::new(audience.clone()) };
     let farewell = tokio::select! {
         () = follower.follow() => Ok(None),
         reason = interruption => match reason.as_str() {
@@ -92,20 +80,5 @@ impl Follower<'_> {
             _ = runner::interruption()? => false,
         };
         Ok((!has_ended).then_some("The run is aborted, and ends when its workers have heard of that"))
-    }
-}
-
-impl Echo {
-    fn tell(&mut self, notice: Notice) {
-        let is_new = match &notice {
-            Notice::News(News::StepEnded { agent, .. }) => self.steps.insert(*agent),
-            Notice::News(News::PhaseEnded(phase)) => self.phases.insert(*phase),
-            Notice::News(News::Items { phase, .. }) => !self.phases.contains(phase),
-            Notice::Warning(message) => self.warnings.insert(message.clone()),
-            Notice::Started { .. } | Notice::Activity(..) | Notice::Draft(..) => true,
-        };
-        if is_new {
-            self.audience.notice(&notice);
-        }
     }
 }

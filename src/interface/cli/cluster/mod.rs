@@ -3,6 +3,8 @@
 #[cfg(not(feature = "temporal"))]
 mod absent;
 #[cfg(feature = "temporal")]
+mod echo;
+#[cfg(feature = "temporal")]
 mod follow;
 #[cfg(feature = "temporal")]
 mod reach;

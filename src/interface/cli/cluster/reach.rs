@@ -35,16 +35,16 @@ pub fn refresh_running(folders: &Folders) -> Result<()> {
 }
 
 impl Address {
-    pub(super) async fn connect(&self) -> Result<Cluster> {
+    pub(super) fn link(&self) -> Result<Link> {
         let (address, store) =
             self.temporal.clone().zip(self.store.clone()).context("name `--temporal` and `--store`")?;
-        Cluster::connect(&Link { address, namespace: self.namespace.clone(), store }).await
+        Ok(Link { address, namespace: self.namespace.clone(), store })
     }
 
     /// Also gives whether the run is going on.
     pub(super) async fn mirror(&self, folders: &Folders, name: &str) -> Result<(Mirror, bool)> {
         let (cluster, id) = if self.temporal.is_some() {
-            let cluster = self.connect().await?;
+            let cluster = Cluster::connect(&self.link()?).await?;
             (cluster.clone(), cluster.find(name).await?)
         } else {
             let folder = RunFolder::find(folders, name)?;

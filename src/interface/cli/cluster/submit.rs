@@ -14,7 +14,7 @@ use crate::interface::view::terminal;
 use crate::plan::Effect;
 use crate::runtime::Folders;
 use crate::runtime::agent::{BackendName, BuiltIn};
-use crate::runtime::cluster::{Mirror, Revision, Submission, wait};
+use crate::runtime::cluster::{Cluster, Mirror, Revision, Submission, wait};
 use crate::runtime::runner::Archive;
 use crate::runtime::store::{Job, Seed};
 use crate::text::words;
@@ -27,7 +27,7 @@ impl Placement {
         let submission = self.submission(&mut launch, flags, None, false)?;
         wait(async {
             let revision = self.revision(&launch.job).await?;
-            let cluster = self.address.connect().await?;
+            let cluster = Cluster::connect_or_create(&self.address.link()?).await?;
             let id = cluster.create(Seed::of(&launch.job, &launch.options)?, revision).await?;
             let mirror = Mirror::open(cluster, &id, &launch.folders.runs).await?;
             self.submit(mirror, submission, &launch, Some(choice), &gate).await

@@ -9,7 +9,7 @@ use super::{Only, Work, reach};
 use crate::interface::cli::Exit;
 use crate::interface::view::{progress, terminal};
 use crate::runtime::agent::OnPreparation;
-use crate::runtime::cluster::{Log, Role, Worker, wait};
+use crate::runtime::cluster::{Cluster, Log, Role, Worker, wait};
 use crate::runtime::runner;
 use crate::text::words::count;
 
@@ -28,7 +28,8 @@ impl Work {
             Some(Only::Steps) => (&[Role::Steps][..], steps),
         };
         wait(async {
-            let (cluster, queue) = (self.address.connect().await?, reach::queue(self.task_queue));
+            let (cluster, queue) =
+                (Cluster::connect_or_create(&self.address.link()?).await?, reach::queue(self.task_queue));
             let worker = Worker::new(cluster, queue.clone(), (folders, settings), Arc::new(StandardError)).await?;
             let interruption = runner::interruption()?;
             terminal::tell(&format!("Worker {} of `{queue}` {duties}", worker.name));

@@ -48,7 +48,10 @@ fn another_driver_takes_over_the_steps_that_run_or_have_ended_meanwhile() {
     let next = cluster.worker(&["--only", "drive"]);
     next.says("Taking over");
     cluster.release("later");
-    let remote = Ran::from(submitter).status(0).stderr_has("6/6 done").json();
+    let ran = Ran::from(submitter).status(0).stderr_has("6/6 done");
+    let shown = cluster.elsewhere(&["show", "last", "a#5"]).status(0);
+    assert!(!(ran.stderr.clone() + &shown.stdout + &shown.stderr).contains("didn't finish"), "{ran:?} {shown:?}");
+    let remote = ran.json();
     cluster.assert_each_asked_once(7);
     assert_eq!(remote["usage"], cluster.test.run().json()["usage"]);
 }
@@ -111,6 +114,74 @@ fn sigterm_drains_a_worker_and_hands_its_run_on() {
     assert_eq!(first.process.0.wait().unwrap().code(), Some(0));
     Ran::from(submitter).status(0).at("/phases/0/ok", json!(6));
     cluster.assert_each_asked_once(7);
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn the_only_worker_of_a_run_with_a_limit_drains() {
+    let cluster = Cluster::new(Test::phases([single("a", "Hi")]).agent("a", [Reply::say("Hm").until("go"), done()]));
+    let mut worker = cluster.worker(&[]);
+    cluster.run(&["--detach", "--max-tokens", "1000000"]).status(0);
+    cluster.wait_for_requests(1);
+    worker.signal(Signal::TERM);
+    worker.says("Draining");
+    cluster.release("go");
+    wait_for("the worker's end", || worker.process.0.try_wait().unwrap().is_some());
+    let _next = cluster.worker(&[]);
+    cluster.wait_for_status("finished");
+    assert_eq!(cluster.request_count(), 2);
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn a_reply_counts_once_although_two_drivers_tell_of_it() {
+    let cluster = Cluster::new(Test::phases([single("a", "Hi")]).agent("a", [Reply::say("Hm"), done().until("go")]));
+    let (first, _steps) = (cluster.worker(&["--only", "drive"]), cluster.worker(&["--only", "steps"]));
+    let submitter = cluster.submit(&["spec.json"]);
+    cluster.wait_for_requests(2);
+    wait_for("usage", || cluster.elsewhere(&["show", "last", "--format", "json"]).json()["usage"]["inputTokens"] != 0);
+    first.signal(Signal::TERM);
+    let next = cluster.worker(&["--only", "drive"]);
+    next.says("Taking over");
+    cluster.release("go");
+    let ran = Ran::from(submitter).status(0);
+    let tokens = ["inputTokens", "outputTokens"].map(|name| ran.json()["usage"][name].as_u64().unwrap());
+    ran.stderr_has(&format!(" {} tokens", tokens[0] + tokens[1]));
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn an_empty_mount_point_is_not_taken_for_the_store() {
+    let cluster = half_held();
+    let _worker = cluster.worker(&[]);
+    let submitter = in_mid_run(&cluster);
+    let away = cluster.path("../away");
+    fs::rename(&cluster.store, &away).and_then(|()| fs::create_dir(&cluster.store)).unwrap();
+    cluster.release("go");
+    sleep(Duration::from_secs(3));
+    assert_eq!(cluster.request_count(), 6);
+    fs::remove_dir_all(&cluster.store).and_then(|()| fs::rename(&away, &cluster.store)).unwrap();
+    Ran::from(submitter).status(0).stderr_has("its folder has gone").at("/phases/0/ok", json!(6));
+    cluster.wait_for_status("finished");
+    cluster.assert_each_asked_once(7);
+
+    fs::remove_dir_all(cluster.path("../store/runs")).unwrap();
+    cluster.resume(&[]).refused("has no run");
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn abort_ends_the_steps_of_a_workflow_that_was_terminated() {
+    let cluster = Cluster::new(Test::phases([single("a", "Hi")]).agent("a", [done().until("never")]));
+    let mut worker = cluster.worker(&[]);
+    let workflow = format!("{}/0", cluster.run(&["--detach"]).status(0).stdout.trim());
+    cluster.wait_for_requests(1);
+    let words = ["workflow", "terminate", "--address", &cluster.temporal.address, "--workflow-id", &workflow];
+    Ran::from(cluster.program("temporal").args(words).spawn().unwrap()).status(0);
+    cluster.wait_for_status("dead");
+    cluster.elsewhere(&["abort", "last"]).status(0);
+    worker.signal(Signal::TERM);
+    wait_for("the worker's end", || worker.process.0.try_wait().unwrap().is_some());
 }
 
 #[test]
