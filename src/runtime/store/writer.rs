@@ -20,6 +20,8 @@ use crate::plan::PhaseId;
 use crate::runtime::lock;
 
 const TICK: Duration = Duration::from_millis(100);
+/// The least time from the start of one sync to the next. A sync takes more CPU time than all else that a step writes.
+const SYNC_GAP: Duration = Duration::from_millis(2);
 
 pub struct Writer {
     shared: Arc<Shared>,
@@ -236,11 +238,12 @@ impl Shared {
             let until_tick = tick.saturating_duration_since(Instant::now());
             let waited = self.is_urgent.wait_timeout_while(lock(&self.queue), until_tick, is_quiet);
             let mut queue = waited.expect("nothing panics with the lock").0;
-            let (is_closed, is_tick) = (queue.is_closed, Instant::now() >= tick);
+            let began = Instant::now();
+            let (is_closed, is_tick) = (queue.is_closed, began >= tick);
             let (mut changes, served) = (take(&mut queue.changes), queue.waiting.len());
             if is_tick || is_closed {
                 changes.extend(take(&mut queue.doing).into_values().chain(take(&mut queue.items).into_values()));
-                tick = Instant::now() + TICK;
+                tick = began + TICK;
             }
             drop(queue);
 
@@ -248,6 +251,9 @@ impl Shared {
             lock(&self.queue).waiting.drain(..served).for_each(|done| _ = done.send(()));
             if is_closed {
                 return Ok(());
+            }
+            if served > 0 {
+                thread::sleep(SYNC_GAP.saturating_sub(began.elapsed()));
             }
             if is_tick {
                 let mut query =
