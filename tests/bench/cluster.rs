@@ -63,7 +63,7 @@ fn measure(steps: usize, delay: Duration, workers: usize, slots: usize) -> Measu
     let start = Instant::now();
     let ran = ultra(&["run", "spec.json", "--model", "compat/m", "--concurrency", "64", "--format", "json"]).output();
     let time = start.elapsed();
-    let drain = |worker: Child| {
+    let drain = |mut worker: Child| {
         kill_process(Pid::from_child(&worker), Signal::TERM).unwrap();
         worker.wait4().unwrap().rusage
     };

@@ -84,6 +84,7 @@ fn the_readmes_picture_is_what_plan_draws() {
 fn the_readmes_diagnostic_is_what_check_prints() {
     let readme = repository("README.md");
     let test = Test::new().file("claims.json", blocks(&readme, "json")[0].replace("where holds", "where hold"));
+    test.ultra(&["run", "claims.json", "sleep", "--dry-run"]).status(0).stdout_has("make about sleep");
     assert_eq!(test.ultra(&["check", "claims.json"]).stdout.trim_end(), blocks(&readme, "text")[1].trim_end());
 }
 

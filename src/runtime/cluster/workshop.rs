@@ -19,6 +19,8 @@ use crate::runtime::{Settings, keys, lock};
 
 const IDLE: Duration = Duration::from_secs(60);
 
+type Prepared = (Arc<dyn Backend>, Vec<Server>);
+
 #[derive(Default)]
 pub(super) struct Workshops(Mutex<HashMap<Ticket, Arc<Workshop>>>);
 
@@ -30,7 +32,7 @@ pub(super) struct Workshop {
     pub aborted: CancellationToken,
     number: usize,
     revision: Option<Revision>,
-    prepared: OnceCell<Result<(Arc<dyn Backend>, Vec<Server>), String>>,
+    prepared: OnceCell<Result<Prepared, String>>,
     last_used: Mutex<Instant>,
     told: Mutex<HashSet<String>>,
 }
@@ -110,7 +112,7 @@ impl Workshop {
         lock(&self.told).insert(message.to_owned())
     }
 
-    async fn prepare(&self, worker: &Worker) -> Result<(Arc<dyn Backend>, Vec<Server>)> {
+    async fn prepare(&self, worker: &Worker) -> Result<Prepared> {
         let Submission { ref options, max_retries, max_turns, .. } = self.submission;
         let settings = Settings { backend: options.backend, max_retries, max_turns, ..worker.settings.clone() };
         let survey = Survey::of(&self.job.plan, &worker.folders, &settings).await?;
