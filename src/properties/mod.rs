@@ -76,8 +76,9 @@ mod tests {
     /// The fuzzer starts from these too, so an input that once failed belongs there.
     #[test]
     fn samples() {
-        for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples")).unwrap() {
-            let text = std::fs::read_to_string(entry.unwrap().path()).unwrap();
+        let entries = ignore::Walk::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples")).map(Result::unwrap);
+        for entry in entries.filter(|entry| entry.path().is_file()) {
+            let text = std::fs::read_to_string(entry.path()).unwrap();
             tokens_parse_safely(&text);
             spec_compiles_safely(&text);
             plan_loader_is_safe(&text);
