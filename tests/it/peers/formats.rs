@@ -37,12 +37,14 @@ fn sarif_fits_its_schema() {
     let schema: Value = serde_json::from_str(&fs::read_to_string(schema).unwrap().replace("{2}]?$", "{2}$")).unwrap();
     let validator = jsonschema::options().should_validate_formats(true).build(&schema).unwrap();
     let examples = crate::docs::explanations().into_iter();
+    let mistakes = examples.len();
     let test =
         examples.fold(Test::new(), |test, it| test.file(&format!(".ultra/workflows/é {}.json", it.code), it.wrong));
     let log = test.ultra(&["check", "--format", "sarif"]).status(1).json();
     assert_eq!(validator.iter_errors(&log).map(|error| error.to_string()).collect::<Vec<_>>(), [""; 0]);
     let count = |pointer: &str| log.pointer(pointer).unwrap().as_array().unwrap().len();
-    assert_eq!(count("/runs/0/results"), count("/runs/0/tool/driver/rules"));
+    assert_eq!(count("/runs/0/results"), mistakes);
+    assert_eq!(count("/runs/0/tool/driver/rules"), test.ultra(&["explain"]).stdout.lines().count());
 }
 
 #[test]
