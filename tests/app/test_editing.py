@@ -56,7 +56,7 @@ def test_a_table_with_no_matching_rule_fails_the_instance(chat):
 
 
 def test_a_pattern_that_python_cannot_read_stops_the_start(triage):
-    triage.edit("triage.trig", "sh:maxLength 120", 'sh:pattern "(?<name>a)"')
+    triage.edit("triage.trig", "sh:maxLength 120", 'sh:pattern "(?<=a+)b"')
     triage.generate()
     refused = triage.ultra(*triage.command())
     assert refused.returncode != 0
