@@ -1,5 +1,6 @@
 //! Rewrites what schema generators for JavaScript emit into the JSON Schema that means the same.
 
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 
 use super::plain;
@@ -8,6 +9,8 @@ use crate::plan::output_schema;
 /// Keywords whose values are data, and no schemas.
 const DATA: [&str; 4] = ["const", "enum", "default", "examples"];
 const MAPS_OF_SCHEMAS: [&str; 5] = ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
+const NOT_IN_FRAGMENTS: &AsciiSet =
+    &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'[').add(b']').add(b'^').add(b'{').add(b'|').add(b'}');
 
 pub(super) fn standardise(schema: &Value) -> Value {
     let mut standard = schema.clone();
@@ -27,6 +30,12 @@ fn rewrite(schema: &mut Value, is_undeclared: bool) {
             }
             if is_undeclared {
                 rewrite_tuple(keywords);
+            }
+            // Zod puts a name into a reference as it is.
+            if let Some(Value::String(reference)) = keywords.get_mut("$ref")
+                && reference.starts_with("#/")
+            {
+                *reference = utf8_percent_encode(reference, NOT_IN_FRAGMENTS).to_string();
             }
             if let Some(Value::String(pattern)) = keywords.get_mut("pattern")
                 && !plain::is_valid_pattern(pattern)

@@ -6,6 +6,7 @@
 mod dialects;
 pub mod fix;
 mod infer;
+mod keywords;
 mod lower;
 mod model;
 mod plain;

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::plain::{self, TYPES};
 use super::shape::{Kinds, Shape};
 use super::spec::{Lookup, SchemaRef};
-use super::{Model, dialects};
+use super::{Model, dialects, keywords};
 use crate::plan::output_schema;
 use crate::text::json::{Json, Node};
 use crate::text::words::{clip, ticked};
@@ -67,26 +67,22 @@ fn shape_of(model: &Model, schema: Spanned<&Value>, report: &mut Report) -> Shap
         report.add(Code::InvalidSchema, span, "this schema admits no object").help(help);
         return Shape::UNKNOWN;
     }
-    let is_out_of_reach = |name: &String| {
-        let member = model.shapes.member(shape, name);
-        member.required && model.shapes.kinds(member.shape) == Kinds::NONE
-    };
-    let mut required = node.child("required").into_iter().flat_map(Node::elements);
-    if let Some(Node { value: Json::String(name), span }) =
-        required.find(|it| matches!(&it.value, Json::String(name) if is_out_of_reach(name)))
-    {
+    let is_ruled_out = |name: &String| model.shapes.kinds(model.shapes.member(shape, name).shape) == Kinds::NONE;
+    let required = model.shapes.required_names(shape);
+    if let Some(name) = required.iter().find(|name| is_ruled_out(name)) {
         let message = format!("this schema admits no object, since it requires {} and rules it out", ticked(name));
-        let declared = || {
-            node.child("properties")
-                .into_iter()
-                .flat_map(Node::members)
-                .map(|it| it.key.as_str())
-                .filter(|it| it != name)
-        };
-        report.add_unknown(Code::InvalidSchema, Spanned::new(name, span.inner()), message, declared);
+        let mut listed = node.child("required").into_iter().flat_map(Node::elements);
+        if let Some(element) = listed.find(|it| matches!(&it.value, Json::String(it) if it == name)) {
+            let declared = node.child("properties").into_iter().flat_map(Node::members).map(|it| it.key.as_str());
+            let optional = || declared.filter(|it| !required.contains(*it));
+            report.add_unknown(Code::InvalidSchema, Spanned::new(name, element.span.inner()), message, optional);
+        } else {
+            let help = "`additionalProperties` sees only the `properties` beside it; merge the parts into one object";
+            report.add(Code::InvalidSchema, brief(node), message).help(help);
+        }
         return Shape::UNKNOWN;
     }
-    model.shapes.only(shape, Kinds::OBJECT)
+    if keywords::check(node, report) { Shape::UNKNOWN } else { model.shapes.only(shape, Kinds::OBJECT) }
 }
 
 /// Compiling stops at the first mistake, so the meta-schema is asked for the rest.

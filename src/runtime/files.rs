@@ -10,7 +10,9 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use crate::plan::{LoadError, Plan};
-use crate::text::{self, MAX_FILE_BYTES, NotText, Report, Source, json};
+use crate::text::json::{self, Node};
+use crate::text::words::clip;
+use crate::text::{self, MAX_FILE_BYTES, NotText, Report, Source, Spanned};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -64,24 +66,38 @@ pub fn parse_plan(source: &Source) -> Result<Plan> {
 }
 
 pub fn parse_json_to_depth(source: &Source, depth: usize) -> Result<Value> {
-    parse(&source.text, depth).map_err(|(offset, mistake)| {
-        let at = source.position(offset);
-        anyhow!("{}:{}:{}: {mistake}", source.name, at.line, at.column)
-    })
+    parse(&source.text, depth).map(|root| root.to_value()).map_err(|mistake| placed(source, mistake))
+}
+
+/// For a run's inputs, where a long number is most likely an id and mustn't be rounded.
+pub fn parse_input(source: &Source) -> Result<Value> {
+    parse_exactly(&source.text).map_err(|mistake| placed(source, mistake))
 }
 
 /// The caller names the place.
-pub fn parse_json_line(line: &str) -> Result<Value> {
-    parse(line, json::MAX_DEPTH).map_err(|(_, mistake)| anyhow!(mistake))
+pub fn parse_input_line(line: &str) -> Result<Value> {
+    parse_exactly(line).map_err(|mistake| anyhow!(mistake.value))
 }
 
-fn parse(text: &str, depth: usize) -> Result<Value, (usize, String)> {
+fn placed(source: &Source, mistake: Spanned<String>) -> anyhow::Error {
+    let at = source.position(mistake.span.start);
+    anyhow!("{}:{}:{}: {}", source.name, at.line, at.column, mistake.value)
+}
+
+fn parse_exactly(text: &str) -> Result<Value, Spanned<String>> {
+    let root = parse(text, json::MAX_DEPTH)?;
+    let Some(span) = root.rounded_integer(text) else { return Ok(root.to_value()) };
+    let number = clip(&text[span.range()], 60);
+    Err(Spanned::new(format!("{number} is past the limit of 64 bits, and would be rounded; put it in quotes"), span))
+}
+
+fn parse(text: &str, depth: usize) -> Result<Node, Spanned<String>> {
     let mut report = Report::default();
     let root = json::parse_to_depth(text, depth, &mut report);
     match (report.into_sorted().first(), root) {
-        (None, Some(root)) => Ok(root.to_value()),
+        (None, Some(root)) => Ok(root),
         (None, None) => unreachable!("the parser reports why it gives nothing"),
-        (Some(mistake), _) => Err((mistake.span.start, mistake.in_one_line())),
+        (Some(mistake), _) => Err(Spanned::new(mistake.in_one_line(), mistake.span)),
     }
 }
 

@@ -73,6 +73,7 @@ codes! {
     Error NotAnArray "not-an-array",
     Error ImpossibleField "impossible-field",
     Error NeverMatches "never-matches",
+    Warning UnknownKeyword "unknown-keyword",
     Warning UndeclaredField "undeclared-field",
     Warning MissingSchema "missing-schema",
     Warning FlattenNonArray "flatten-non-array",

@@ -57,11 +57,17 @@ fn is_slip(typed: &str, name: &str) -> bool {
     let is_inside = at > 0 && long[at - 1].is_alphabetic() && is_lower(at) && is_lower(at + 1);
     let is_swap = short.len() == long.len() && short.get(at) == long.get(at + 1) && short.get(at + 1) == long.get(at);
     let has_no_sign = |word: &str| !word.starts_with('-') && !word.ends_with('-');
+    let numbers = |word: &str| word.split(|it: char| !it.is_ascii_digit()).filter(|it| !it.is_empty()).count();
     if fold(typed) == fold(name) {
-        has_no_sign(typed) && has_no_sign(name)
+        has_no_sign(typed) && has_no_sign(name) && numbers(typed) == numbers(name)
     } else {
         is_swap || is_inside && long[at + 1..] == short[at..]
     }
+}
+
+/// How many edits lie between two names, apart from case and separators.
+pub fn distance(one: &str, other: &str) -> usize {
+    strsim::osa_distance(&fold(one), &fold(other))
 }
 
 fn fold(name: &str) -> String {
@@ -131,6 +137,7 @@ mod tests {
         for (typed, name) in [
             ("atypical", "typical"),
             ("-1", "1"),
+            ("35", "3-5"),
             ("B-", "B"),
             ("isAsync", "isSync"),
             ("reviewB", "reviewA"),

@@ -151,6 +151,9 @@ fn a_folder_is_searched_for_workflows_only() {
         .file(".ultra/workflows/b.json", "{}")
         .file("package.json", "{\"name\": ")
         .file("build.json", r#"{"phases": [{"id": "compile", "steps": []}]}"#)
+        .file("rooms.json", r#"{"phase": 2, "rooms": [{"kind": "single"}]}"#)
+        .file("log.json", "{\"phase\": 1, \"kind\": \"a\"}\n{\"step\": 1, \"prompt\": \"b\"}")
+        .file("plan.json", std::fs::read(repository("tests/samples/plan-v1.json")).unwrap())
         .file("node_modules/c.json", SLIPS)
         .file("ignored/d.json", SLIPS)
         .file(".gitignore", "ignored");
@@ -163,6 +166,15 @@ fn a_folder_is_searched_for_workflows_only() {
 #[test]
 fn a_slip_in_the_structure_is_one_mistake() {
     check(r#"{"phases": [{"id": "a", "kind": "single", «"prompt"»: "Hi", "tools": []}]}"#, &["unknown-field"]);
+    for (phase, help) in [
+        (r#""id": "a", «"type"»: "single", "step": {"prompt": "Hi"}"#, "`kind`?"),
+        (r#"«"name"»: "a", "kind": "single", "step": {"prompt": "Hi"}"#, "`id`?"),
+        (r#""id": "a", "kind": "single", «"steps"»: [{"prompt": "Hi"}]"#, "`step`?"),
+        (r#""id": "a", "kind": "fanout", «"items"»: [1], "step": {"prompt": "{item}"}"#, "`over`?"),
+        (r#""id": "a", "kind": "fanout", "step": {"prompt": "{item}", «"over"»: [1]}"#, "beside `step`"),
+    ] {
+        assert_has(&check(&format!(r#"{{"phases": [{{{phase}}}]}}"#), &["unknown-field"]), help);
+    }
     check(&json!({"phases": [single("a", "Hi")], "return": "{«item»}"}).to_string(), &["item-out-of-scope"]);
     let phase = single("a", "{«item»} {item}").with("over", json!([1]));
     check(&json!({"phases": [phase]}).to_string(), &["item-out-of-scope"]);

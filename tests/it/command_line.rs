@@ -83,7 +83,7 @@ fn bad_input_gets_one_clear_message() {
         (&["run", "reveiw"], "did you mean `review`?"),
         (&["run", "review", "HEAD"], "set ANTHROPIC_API_KEY"),
         (&["run", "spec.json", "hello"], "takes one JSON object"),
-        (&["run", "spec.json", "{x}"], "isn't a JSON object"),
+        (&["run", "spec.json", "{x}"], "can't read the argument as a JSON object"),
         (&["run", "spec.json", "--args", "list.json"], "must hold one JSON object"),
         (&["run", "spec.json", "--args", "broken.json"], "broken.json:2:"),
         (&["run", "spec.json", "--model", "openai/x"], "set OPENAI_API_KEY"),

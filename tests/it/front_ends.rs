@@ -100,3 +100,14 @@ fn a_run_ends_with_its_killed_caller_and_is_resumed_only_from_its_own_folder() {
         Ran::from(caller).stdout_has(refusal);
     }
 }
+
+#[test]
+fn a_calling_model_is_told_what_the_run_warned_of() {
+    let phase = fanout("a", json!([0, 1]), "{item}").with("writeIsolation", json!("Own files."));
+    let test = Test::phases([phase.step("tools", json!(["write"]))])
+        .agent("a", [Reply::call("write", json!({"path": "both", "content": "x"})), Reply::submit(json!({}))]);
+    let mut caller = call(&test, "", json!({"tool": {"name": "spec.json"}}));
+    let _open = caller.stdin.take();
+    let printed = Ran::from(caller).stdout;
+    assert_has(printed.lines().last().unwrap(), "both wrote both");
+}

@@ -66,6 +66,15 @@ fn what_is_ambiguous_is_refused_with_its_line_and_cause() {
 }
 
 #[test]
+fn an_integer_is_kept_whole_or_refused() {
+    let kept = "[18446744073709551615, -9223372036854775808, -0, 1e30, \"18446744073709551616\"]";
+    read("a.json", kept).at("/return", json!([u64::MAX, i64::MIN, -0.0, 1e30, "18446744073709551616"]));
+    read("a.json", "[\n{\"id\": 18446744073709551616}]").refused("a.json:2:8: 18446744073709551616 is past the limit");
+    read("a.jsonl", "{}\n{\"id\": [-9223372036854775809]}").refused("a.jsonl:2: -9223372036854775809 is past");
+    echo().run_with(&[r#"{"x": 123456789012345678901234}"#]).refused("put it in quotes");
+}
+
+#[test]
 fn other_files_and_standard_input() {
     read("a.jsonl", "\u{feff}{\"n\": 1}\r\n \r\n{\"n\": 2}").at("/return", json!([{"n": 1}, {"n": 2}]));
     read("a.json", "[1, /* c */ 2,]").at("/return", json!([1, 2]));
@@ -95,6 +104,7 @@ fn rows_that_may_be_no_records_get_a_warning() {
         ("name,n\na,1\nTotal,1\n", "a.csv:3: this looks like a row of totals"),
     ];
     cases.iter().for_each(|(content, warning)| drop(read("a.csv", content).status(0).stderr_has(warning)));
+    read("a.tsv", "id\ttext\n1\t\"open\n2\tb\n3\t5\"\n").status(0).stderr_has("a.tsv:2: quotes make one cell");
     let indexed = read("a.csv", ",id\n0,a\n1,b\n").at("/return/1", json!({"": "1", "id": "b"}));
     assert!(!indexed.stderr.contains("a.csv:"));
 }

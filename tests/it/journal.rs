@@ -91,6 +91,7 @@ fn version_1_opens_resumes_and_is_reused() {
     let dump = fs::read_to_string(repository("tests/samples/journal-v1.sql")).unwrap();
     Connection::open(test.run_folders()[0].join("journal.sqlite")).unwrap().execute_batch(&dump).unwrap();
     test.ultra(&["runs"]).stdout_has("sample    aborted");
+    test.ultra(&["show", "last"]).stderr_has("warning: `scan#1` ended before");
     test.ultra(&["show", "last", "scan#0"])
         .status(0)
         .stdout_has("Find leaks in src.")

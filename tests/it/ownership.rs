@@ -1,5 +1,6 @@
 //! Who wrote which file, and what the sandbox stops.
 
+use crate::support::terminal::Terminal;
 use crate::support::*;
 
 fn write(path: &str) -> Reply {
@@ -33,6 +34,8 @@ fn two_items_that_write_one_file_are_named_also_across_a_resume() {
     assert!(!test.run().status(3).stderr.contains("both wrote"));
     let resumed = test.resume(&["--retry-dropped"]).status(0).stderr_has("warning: `a#0` and `a#2` both wrote d/both");
     assert_eq!(resumed.stderr.matches("both wrote").count(), 1);
+    test.ultra(&["show", "last"]).stderr_has("warning: `a#0` and `a#2` both wrote d/both");
+    Terminal::open(&test, &["watch"], 30, 100).press("", "warning: `b` keeps results from before `a` ran again");
     test.ultra(&["show", "last", "a#1", "--format", "json"]).at("/wrote", json!(["own"]));
 }
 

@@ -59,3 +59,20 @@ fn a_plan_too_large_to_lay_out_is_still_listed() {
     test.ultra(&["plan", "spec.json", "--format", "svg"]).refused("200 phases");
     test.ultra(&["plan", "spec.json"]).status(0).stdout_has("201. p200");
 }
+
+#[test]
+fn the_name_of_the_output_picks_a_format_that_fits_it() {
+    let test = Test::phases([single("a", "Hi")]);
+    let plan = |output: &str| test.ultra(&["plan", "spec.json", "-o", output]);
+    assert_eq!(plan("-").status(0).stdout, test.ultra(&["plan", "spec.json"]).stdout);
+    plan("a.HTM").status(0);
+    assert_has(&test.read("a.HTM"), "<svg");
+    plan("a.png").refused("use `.svg`");
+}
+
+#[test]
+fn a_misspelt_provider_shows_before_a_real_run() {
+    let test = Test::phases([single("a", "Hi").step("model", json!("antropic/x"))]);
+    test.ultra(&["plan", "spec.json"]).status(0).stderr_has("did you mean `anthropic`?");
+    test.run_with(&["--dry-run"]).status(0).stderr_has("did you mean `anthropic`?");
+}

@@ -29,6 +29,8 @@ fn the_hash_follows_meaning_and_not_layout() {
     let loose =
         "// note\r\n{\"phases\": [{\"step\": {\"prompt\": \"{ args.x }\"}, \"kind\": \"single\", \"id\": \"a\"},]}";
     assert_eq!(plan_of(loose), plain);
+    let with_break = |end: &str| plan_of(&loose.replace("{ args.x }", &format!("a\\r{end}{{args.x}}")));
+    assert_eq!([with_break("\n"), with_break("\r\n")], [with_break("\\n"), with_break("\\n")]);
     let hash = |plan: &str| serde_json::from_str::<Value>(plan).unwrap()["hash"].clone();
     assert_ne!(hash(&plan_of(&loose.replace("args.x", "args.y"))), hash(&plain));
 }

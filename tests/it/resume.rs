@@ -218,3 +218,17 @@ fn a_result_from_before_a_retried_writer_gets_a_warning() {
     test.run().status(3);
     test.resume(&["--retry-dropped"]).status(0).stderr_has("`test` keeps results from before `edit` ran again");
 }
+
+#[test]
+fn tiers_stay_as_they_were_unless_settings_are_given_again() {
+    let deep = |phase: Value| phase.step("model", json!("deep"));
+    let tier = |model: &str| json!({"modelTiers": {"deep": {"model": model}}});
+    let test = Test::phases([deep(single("a", "Hi")), deep(single("b", "{a.results}"))]).settings(tier("compat/old"));
+    let test = test.agent("b", [Reply::status(400)]);
+    test.run().status(3);
+    let test = test.settings(tier("compat/edited")).file("new.json", tier("compat/new").to_string());
+    test.resume(&["--retry-dropped"]).status(3);
+    test.resume(&["--retry-dropped", "--settings", "new.json"]).status(3);
+    let models = |agent: &str| Vec::from_iter(test.requests(agent).iter().map(|it| it.body["model"].clone()));
+    assert_eq!((models("a#0"), models("b#0")), (vec![json!("old")], vec![json!("old"), json!("old"), json!("new")]));
+}

@@ -84,7 +84,8 @@ fn a_new_checkout_is_read_in_place_of_the_old_one() {
         .file("1/f", "old")
         .file("2/f", "old")
         .file("3/f", "new");
-    test.script("a", [Reply::call("read", json!({"path": test.path("1/f")})), Reply::submit(json!({}))]);
+    let read = |path: Value| Reply::call("read", json!({"path": path}));
+    test.script("a", [read(json!("missing")), read(json!(test.path("1/f"))), Reply::submit(json!({}))]);
     let test = test.env("ULTRA_MODEL", "compat/m").env("ULTRA_BASE_URL", "URL");
     for (folder, words, said) in
         [("1", "", "1/1 done"), ("2", "--reuse last", "1 reused"), ("3", "--reuse last", "another answer")]

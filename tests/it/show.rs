@@ -26,6 +26,7 @@ fn runs_tells_running_from_dead_and_prunes_only_idle_ones() {
     child.kill().and_then(|()| child.wait()).unwrap();
     test.ultra(&["runs", "--prune", "1h"]).stdout_has("spec      dead");
     test.ultra(&["show", "last"]).status(0).stderr_has("To go on: ultra resume");
+    test.ultra(&["show", "last", "--format", "json"]).at("/phaseFailures/b", json!([]));
     test.ultra(&["runs", "--prune", "0s"]).status(0).stderr_has("Removed 1 run");
     assert_eq!(test.run_folders().len(), 0);
 }

@@ -64,6 +64,8 @@ fn edit_replaces_one_exact_place_and_keeps_line_endings() {
     assert_eq!(test.read("a"), "\u{feff}one\r\ntwo\r\ntwo\r\n");
     edit("one\ntwo", "1\n2");
     assert_eq!(test.read("link"), "\u{feff}1\r\n2\r\ntwo\r\n");
+    edit("\ntwo", "\n3");
+    assert_eq!(test.read("a"), "\u{feff}1\r\n2\r\n3\r\n");
     call(&test, "write", json!({"path": "new/deep/file", "content": "é"}));
     assert_eq!(test.read("new/deep/file"), "é");
 }

@@ -29,6 +29,31 @@ fn pydantic_references_unions_and_recursion() {
 }
 
 #[test]
+fn a_key_that_checks_nothing_is_reported_only_if_it_was_meant_to() {
+    let field = |schema: Value| json!({"properties": {"x": schema}});
+    let mistakes = [
+        (json!({"«propertes»": {"x": {"type": "string"}}}), "`properties`"),
+        (json!({"properties": {"x": {}}, "«additionalPropertys»": false}), "`additionalProperties`"),
+        (field(json!({"type": "array", "«item»": {"type": "string"}})), "`items`"),
+        (field(json!({"anyOf": [{"type": "array", "«min_items»": 1}]})), "`minItems`"),
+        (json!({"type": "object", "«x»": {"type": "string"}, "y": {"type": "string"}}), "under `properties`"),
+        (json!({"«x»": "string", "y": "number"}), "under `properties`"),
+    ];
+    for (schema, help) in mistakes {
+        assert_has(&selecting(&schema, "{a.results[].x}", &["unknown-keyword"]), help);
+    }
+    let sound = [
+        field(json!({"type": "string", "nullable": true, "x-enum": ["a"], "bsonType": "string", "format": "string"})),
+        field(json!({"enum": ["a"], "enums": ["A"], "enumNames": ["A"], "discriminator": {"propertyName": "a"}})),
+        field(json!({"default": {"type": "string"}, "example": {"type": "string"}, "examples": [{"requried": 1}]})),
+        field(json!({"properties": {"item": {"type": "string"}, "requried": {"type": "string"}}})),
+        field(json!({"$anchor": "string"})),
+        json!({"text": {"type": "string"}, "properties": {"x": {"$ref": "#/text"}}}),
+    ];
+    sound.iter().for_each(|schema| drop(selecting(schema, "{a.results[].x}", &[])));
+}
+
+#[test]
 fn zod_discriminated_unions_in_draft_07() {
     let schema = json!({"$schema": "http://json-schema.org/draft-07/schema#", "definitions": {"text": {"type": "string"}}, "oneOf": [
         closed(json!({"type": {"type": "string", "const": "ok"}, "value": {"$ref": "#/definitions/text", "type": "number"}})),
@@ -122,4 +147,29 @@ fn each_mistake_in_a_schema_is_found_once() {
     check(&spec(several), &["invalid-schema"; 4]);
     let unreachable = r#"{"properties": {"title": {}}, "required": ["«titel»"], "additionalProperties": false}"#;
     assert_has(&check(&spec(unreachable), &["invalid-schema"]), "did you mean `title`?");
+    let twice = unreachable.replace("[\"«", "[\"title\", \"«");
+    assert!(!check(&spec(&twice), &["invalid-schema"]).contains("did you mean"));
+    let part = |name: &str| closed(json!({name: {}})).with("required", json!([name]));
+    let intersection = format!(r#"«{{»"allOf": [{}, {}]}}"#, part("a"), part("b"));
+    assert_has(&check(&spec(&intersection), &["invalid-schema"]), "merge the parts");
+}
+
+#[test]
+fn a_reference_may_name_what_a_uri_cant_hold() {
+    let schema = closed(json!({"f": {"$ref": "#/$defs/Größe in cm"}}));
+    let schema = schema.with("$defs", json!({"Größe in cm": {"type": "number"}}));
+    let test = Test::phases([single("a", "Hi").step("schema", schema)]);
+    let test = test.agent("a", [Reply::submit(json!({"f": []})), Reply::submit(json!({"f": 1}))]);
+    test.run().status(0).at("/return/0/f", json!(1));
+}
+
+#[test]
+fn records_need_a_join_key_even_if_their_schema_names_no_type() {
+    let found = closed(json!({"bugs": {"type": "array", "items": {"properties": {"file": {}}}}}));
+    let verdict = closed(json!({"id": {}})).with("required", json!(["id"]));
+    let phases = [
+        single("a", "Hi").step("schema", found),
+        fanout("b", json!("«{a.results[].bugs[]}»"), "{item}").step("schema", verdict),
+    ];
+    check(&json!({"phases": phases}).to_string(), &["missing-join-key"]);
 }

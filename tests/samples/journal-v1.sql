@@ -355,6 +355,11 @@ CREATE TABLE texts (
     text TEXT NOT NULL
 ) STRICT;
 INSERT INTO "texts" VALUES('60e7da19ee04aee165e1f34317eaf536','Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. Let me look. ');
+CREATE TABLE warnings (
+    id INTEGER PRIMARY KEY,
+    message TEXT NOT NULL UNIQUE
+) STRICT;
+INSERT INTO "warnings" VALUES(1,'`scan#1` ended before it read the operator''s steering');
 CREATE TABLE writes (
     attempt INTEGER NOT NULL,
     path TEXT NOT NULL,

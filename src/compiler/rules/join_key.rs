@@ -7,15 +7,20 @@ use crate::text::{Code, Report};
 
 pub(super) fn check(model: &Model, _: &Context, report: &mut Report) {
     let shapes = &model.shapes;
+    // People leave `type` out beside `properties`.
+    let is_record = |shape: Shape| match shapes.kinds(shape) {
+        Kinds::ALL => !shapes.field_names(shape).is_empty(),
+        kinds => kinds - Kinds::NULL == Kinds::OBJECT,
+    };
     let lacks_id = |shape: Shape| {
         let id = shapes.member(shape, "id");
-        shapes.kinds(shape) - Kinds::NULL == Kinds::OBJECT && !id.required && id.shape != Shape::UNKNOWN
+        is_record(shape) && !id.required && id.shape != Shape::UNKNOWN
     };
     for phase in model.phases() {
         let Some(over) = phase.at(Site::Over).next() else { continue };
         let flattens =
             over.selector.as_ref().is_some_and(|it| matches!(it.source, Source::Flatten(..)) && !it.groups());
-        if !flattens || shapes.kinds(phase.facts.item) - Kinds::NULL != Kinds::OBJECT {
+        if !flattens || !is_record(phase.facts.item) {
             continue;
         }
         let (message, culprit) = match (lacks_id(phase.facts.item), lacks_id(phase.facts.result)) {

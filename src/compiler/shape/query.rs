@@ -64,17 +64,30 @@ impl Shapes {
 
     /// The fields that any branch names.
     pub fn field_names(&self, shape: Shape) -> IndexSet<String> {
-        let (mut stack, mut seen, mut names) = (vec![shape], HashSet::new(), IndexSet::new());
+        let mut names = IndexSet::new();
+        self.visit_leaves(shape, true, |leaf| names.extend(leaf.properties.keys().chain(&leaf.required).cloned()));
+        names
+    }
+
+    /// The fields that are required outside any union.
+    pub fn required_names(&self, shape: Shape) -> IndexSet<String> {
+        let mut names = IndexSet::new();
+        self.visit_leaves(shape, false, |leaf| names.extend(leaf.required.iter().cloned()));
+        names
+    }
+
+    fn visit_leaves(&self, shape: Shape, enters_unions: bool, mut visit: impl FnMut(&Leaf)) {
+        let (mut stack, mut seen) = (vec![shape], HashSet::new());
         while let Some(shape) = stack.pop() {
             match &*self.node(shape) {
                 _ if !seen.insert(shape) => {}
-                Node::Unknown => {}
-                Node::Leaf(leaf) => names.extend(leaf.properties.keys().chain(&leaf.required).cloned()),
+                Node::Leaf(leaf) => visit(leaf),
+                Node::Either(_) if !enters_unions => {}
                 Node::All(parts) | Node::Either(parts) => stack.extend(parts.iter().rev()),
                 Node::Sealed { inner, .. } => stack.push(*inner),
+                Node::Unknown => {}
             }
         }
-        names
     }
 
     /// The schema that a shape rests on.

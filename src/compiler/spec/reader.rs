@@ -9,12 +9,27 @@ use serde::forward_to_deserialize_any;
 
 use super::{Field, Workflow};
 use crate::text::json::{Json, Member, Node};
-use crate::text::words::{self, ticked};
+use crate::text::words::{self, Suggestion, ticked};
 use crate::text::{Code, Report, Span, Spanned};
+
+/// What other formats call a field, and the field.
+const SYNONYMS: [(&str, &str); 11] = [
+    ("type", "kind"),
+    ("name", "id"),
+    ("items", "over"),
+    ("forEach", "over"),
+    ("if", "when"),
+    ("steps", "phases"),
+    ("stages", "phases"),
+    ("instructions", "prompt"),
+    ("task", "prompt"),
+    ("output", "schema"),
+    ("outputSchema", "schema"),
+];
 
 pub fn read(root: &Node, report: &mut Report) -> Workflow {
     let report = RefCell::new(report);
-    let reader = Reader { slot: Slot::Present(root), key: "", report: &report };
+    let reader = Reader { slot: Slot::Present(root), key: "", outer_fields: &[], report: &report };
     Field::deserialize(reader).ok().and_then(Field::into_value).unwrap_or_default()
 }
 
@@ -23,6 +38,8 @@ struct Reader<'a, 'r> {
     slot: Slot<'a>,
     /// The key under which the value stands, for messages.
     key: &'a str,
+    /// The fields of the object around this one.
+    outer_fields: &'static [&'static str],
     report: &'a RefCell<&'r mut Report>,
 }
 
@@ -61,10 +78,15 @@ impl<'a> Reader<'a, '_> {
         let message = format!("unknown field {} in {object}", ticked(key.value));
         let diagnostic = report.add(Code::UnknownField, key.span, message);
         let vacant = |name: &str| fields.iter().position(|&it| it == name).filter(|&at| slots[at].is_absent());
-        match words::closest_keyword(key.value, fields.iter().copied())
-            .and_then(|meant| Some((meant, vacant(meant.name)?)))
-        {
-            Some((meant, at)) => {
+        let synonym = SYNONYMS.iter().find(|it| it.0 == key.value).map(|it| Suggestion { name: it.1, certain: false });
+        let mut guesses = words::closest_keyword(key.value, fields.iter().copied()).into_iter().chain(synonym);
+        match guesses.find_map(|meant| Some((meant, vacant(meant.name)?))) {
+            _ if self.key == "step" && self.outer_fields.contains(&key.value) => {
+                diagnostic.help("it belongs in the phase, beside `step`");
+            }
+            Some((mut meant, at)) => {
+                // Several `steps` take more than another key.
+                meant.certain &= meant.name != "step" || member.node.elements().is_empty();
                 diagnostic.suggest(key.span.inner(), meant);
                 slots[at] = if meant.certain { Slot::Present(&member.node) } else { Slot::Misspelt(key.span) };
             }
@@ -140,7 +162,12 @@ impl<'de> Deserializer<'de> for Reader<'de, '_> {
     ) -> Result<V::Value, Mistake> {
         let node = self.node()?;
         let Json::Object(members) = &node.value else { return Err(de::Error::custom("expected an object")) };
-        let slot_of = |field: &&str| node.member(field).map_or(Slot::Absent(node.span), |it| Slot::Present(&it.node));
+        let step = node.child("step").filter(|_| fields.contains(&"step"));
+        let slot_of = |field: &&str| match (node.member(field), step.and_then(|step| step.member(field))) {
+            (Some(member), _) => Slot::Present(&member.node),
+            (None, Some(misplaced)) => Slot::Misspelt(misplaced.key.span),
+            (None, None) => Slot::Absent(node.span),
+        };
         let mut slots: Vec<Slot> = fields.iter().map(slot_of).collect();
         let mut unknown: Vec<&Member> = members.iter().filter(|it| !fields.contains(&it.key.as_str())).collect();
         if let Some(step) = fields.iter().position(|&field| field == "step").filter(|&at| slots[at].is_absent())
@@ -155,7 +182,8 @@ impl<'de> Deserializer<'de> for Reader<'de, '_> {
         for member in unknown {
             self.unknown_key(member, fields, &mut slots, &format!("the {}", name.to_lowercase()));
         }
-        let entries = fields.iter().zip(slots).map(|(&key, slot)| (key, Self { slot, key, ..self }));
+        let entries =
+            fields.iter().zip(slots).map(|(&key, slot)| (key, Self { slot, key, outer_fields: fields, ..self }));
         visitor.visit_map(MapDeserializer::new(entries))
     }
 

@@ -16,7 +16,7 @@ use tokio::process::{Child, Command};
 
 use super::requests::{Resume, Run};
 use crate::engine::{Aggregate, Status, envelope};
-use crate::interface::view::terminal::{RESUMING, RUNNING};
+use crate::interface::view::terminal::{RESUMING, RUNNING, WARNING};
 use crate::runtime::Folders;
 use crate::runtime::runner::{self, Archive};
 use crate::runtime::store::{Journal, Overview, RunFolder};
@@ -38,7 +38,7 @@ pub(super) struct Followed {
     /// `None` if another process drives the run.
     pub driver: Option<Driver>,
     /// What was printed before the run started.
-    warnings: String,
+    preamble: Vec<String>,
 }
 
 impl Delegate {
@@ -58,14 +58,14 @@ impl Delegate {
     pub(super) async fn resume(&self, request: &Resume) -> Result<Followed> {
         let folder = self.find(&request.run_id)?;
         if folder.is_driven() {
-            return Followed::open(folder, None, String::new());
+            return Followed::open(folder, None, Vec::new());
         }
         let mut command = ultra("resume", "")?;
         command.args(&self.run_options).args(request.retry_dropped.filter(|&it| it).map(|_| "--retry-dropped"));
         command.args(["--format=events", &folder.id]);
         match self.start(command).await {
             // Another call has got there first.
-            Err(_) if folder.is_driven() => Followed::open(folder, None, String::new()),
+            Err(_) if folder.is_driven() => Followed::open(folder, None, Vec::new()),
             started => started,
         }
     }
@@ -103,7 +103,7 @@ impl Delegate {
         let folder = RunFolder::find(&self.folders, started["runId"].as_str().context("the run has no id")?)?;
         let said = said()?;
         let before = said.lines().take_while(|line| !line.starts_with(RUNNING) && !line.starts_with(RESUMING));
-        Followed::open(folder, Some(driver), clipped(before.collect::<Vec<_>>().join("\n").trim(), MAX_WARNING_BYTES))
+        Followed::open(folder, Some(driver), before.map(str::to_owned).collect())
     }
 }
 
@@ -117,9 +117,9 @@ pub(super) fn ultra(subcommand: &str, input: &str) -> Result<Command> {
 }
 
 impl Followed {
-    fn open(folder: RunFolder, driver: Option<Driver>, warnings: String) -> Result<Self> {
+    fn open(folder: RunFolder, driver: Option<Driver>, preamble: Vec<String>) -> Result<Self> {
         let journal = Journal::open(folder)?;
-        Ok(Self { overview: Overview::read(&journal)?, journal, driver, warnings })
+        Ok(Self { overview: Overview::read(&journal)?, journal, driver, preamble })
     }
 
     /// Waits a moment, and reads what has changed. Tells whether the run still goes on.
@@ -149,7 +149,9 @@ impl Followed {
     }
 
     pub fn warnings(&self) -> Option<String> {
-        Some(self.warnings.clone()).filter(|text| !text.is_empty())
+        let stored = self.overview.warnings.iter().map(|warning| format!("{WARNING} {warning}"));
+        let lines: Vec<String> = self.preamble.iter().cloned().chain(stored).collect();
+        Some(clipped(lines.join("\n").trim(), MAX_WARNING_BYTES)).filter(|text| !text.is_empty())
     }
 }
 

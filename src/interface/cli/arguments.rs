@@ -79,7 +79,7 @@ impl Arguments {
                 Ok(params.iter().cloned().zip(values.map(Into::into)).collect())
             }
             (None, [token]) if token.trim_start().starts_with('{') => {
-                object(&Source::new("<argument>", token)).context("the argument isn't a JSON object")
+                object(&Source::new("<argument>", token)).context("can't read the argument as a JSON object")
             }
             (None, tokens) => bail!(
                 "{} has no `params`, so it takes one JSON object, or `--arg {}=TEXT`; it got {}",
@@ -92,7 +92,7 @@ impl Arguments {
 }
 
 pub(super) fn object(source: &Source) -> Result<Map<String, serde_json::Value>> {
-    match files::parse_json(source)? {
+    match files::parse_input(source)? {
         serde_json::Value::Object(values) => Ok(values),
         _ => bail!("{} must hold one JSON object, from names to values", source.name),
     }

@@ -46,6 +46,11 @@ impl Launch {
         let mut options = RunOptions { backend: settings.backend, ..flags.over(stored, &folders)? };
         ensure!(!flags.drafts || Format::of(&options) == Format::Events, "`--drafts` needs `--format events`");
         let flags = &flags.standing;
+        if flags.config.settings.is_some() {
+            for (phase, route) in job.plan.phases.iter().zip(&mut options.routes) {
+                *route = Route::of(&phase.step, &settings.tiers).unwrap_or(route.clone());
+            }
+        }
         let routes = options.resolved_routes();
         let is_compat = |model: &str| model.starts_with("compat/");
         ensure!(

@@ -1,7 +1,9 @@
 //! Chooses the session model, and resolves each phase's tier.
 
 use anyhow::{Context, Result, ensure};
+use indexmap::IndexSet;
 
+use crate::interface::view::terminal;
 use crate::plan::{Phase, Plan, Route};
 use crate::runtime::Settings;
 use crate::runtime::agent::pi::Installation;
@@ -50,4 +52,11 @@ pub(super) fn choose(
         "Pi has no model to use; start `pi` and type `/login`, or pass `--model PROVIDER/MODEL`"
     );
     Ok((RunOptions { session_model, routes, ..RunOptions::default() }, choice))
+}
+
+/// For commands that call no model, and so wouldn't meet the error that a run gets. Pi has providers of its own.
+pub(super) fn warn_of_providers(routes: &[Route], settings: &Settings) {
+    let routes = routes.iter().filter(|_| settings.backend != BackendName::Pi);
+    let errors: IndexSet<String> = routes.filter_map(|it| Some(provider::check_name(it).err()?.to_string())).collect();
+    errors.iter().for_each(|error| terminal::warn(error));
 }

@@ -46,11 +46,18 @@ enum Format {
     /// A picture
     Svg,
     /// One page, where a click on a phase shows its prompt and schema
+    #[value(alias = "htm")]
     Html,
 }
 
 impl ShowPlan {
-    pub fn execute(self) -> Result<Exit> {
+    pub fn execute(mut self) -> Result<Exit> {
+        self.output.take_if(|path| path == "-");
+        let extension = self.output.as_ref().and_then(|it| it.extension()?.to_str()).unwrap_or_default().to_lowercase();
+        ensure!(
+            !["png", "jpg", "jpeg", "gif", "webp", "pdf"].contains(&extension.as_str()),
+            "Ultra writes no `.{extension}` files; for a picture, use `.svg`"
+        );
         if let Some(Ok(output)) = self.output.as_ref().map(fs::canonicalize) {
             ensure!(
                 fs::canonicalize(&self.spec).ok() != Some(output),
@@ -62,9 +69,9 @@ impl ShowPlan {
             return Ok(Exit::InvalidSpec);
         };
         let routes = models::choose(&plan, self.model, &settings, None)?.0.resolved_routes();
+        models::warn_of_providers(&routes, &settings);
         let picture = || Picture::new(&plan, &routes, &model.as_ref().map(types).unwrap_or_default());
-        let by_extension = || Format::from_str(self.output.as_ref()?.extension()?.to_str()?, true).ok();
-        let text = match self.format.or_else(by_extension).unwrap_or(Format::Text) {
+        let text = match self.format.or(Format::from_str(&extension, false).ok()).unwrap_or(Format::Text) {
             Format::Text => draw::text(&picture(), terminal::width().filter(|_| self.output.is_none())),
             Format::Json => plan.to_file() + "\n",
             Format::Mermaid => draw::mermaid(&picture()),

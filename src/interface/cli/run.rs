@@ -72,6 +72,7 @@ impl Run {
         };
         let launch = Launch::new(job, options, &self.flags, (folders, settings))?;
         if self.dry_run {
+            models::warn_of_providers(&launch.options.resolved_routes(), &launch.settings);
             let answers = self.answers.map(|path| arguments::object(&files::read_source(&path)?)).transpose()?;
             dry_run::execute(&launch.job, &launch.options, answers, &launch.folders)
         } else if is_on_cluster {

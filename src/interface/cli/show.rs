@@ -70,6 +70,7 @@ impl Show {
         if self.format == Format::Human {
             terminal::tell_styled(&spending::by_phase_and_model(&aggregate));
         }
+        overview.warnings.iter().for_each(|warning| terminal::warn(warning));
         let time =
             figures::between(overview.started, (overview.status != Status::Running).then_some(overview.last_active));
         terminal::tell_styled(&outcome::render(&aggregate, &overview.options, time));

@@ -60,6 +60,7 @@ pub(super) fn rename(document: &Document, offset: usize, new_name: &str) -> Resu
     let Some((Spanned { value: Symbol::Phase(id), .. }, _)) = symbol::at(model, offset) else {
         bail!("only a phase can be renamed");
     };
+    ensure!(new_name != "args", "`args` is reserved for the workflow's inputs");
     ensure!(is_phase_id(new_name), "{} can't be a phase id; use ASCII letters, digits and `_`", ticked(new_name));
     ensure!(model.ids.get(new_name).is_none_or(|&other| other == id), "there is a phase {} already", ticked(new_name));
     let names = model.uses().filter_map(|found| found.token.phase());

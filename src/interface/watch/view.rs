@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::pane::Pane;
 use crate::engine::Status;
+use crate::interface::view::terminal::WARNING;
 use crate::plan::PhaseId;
 use crate::runtime::store::{Attempt, Journal, Overview, StepState};
 
@@ -21,8 +22,9 @@ pub(super) struct View {
     /// Whether the transcript has the whole window, and the keys.
     pub is_zoomed: bool,
     pub dialog: Option<Dialog>,
-    /// What came of the last order.
+    /// What came of the last order, or the run's newest warning.
     pub message: Option<String>,
+    warnings_shown: usize,
     pub has_left: bool,
 }
 
@@ -57,6 +59,7 @@ impl View {
             is_zoomed: false,
             dialog: None,
             message: None,
+            warnings_shown: 0,
             has_left: false,
         })
     }
@@ -65,6 +68,9 @@ impl View {
         let place = |view: &Self, row: Row| (row.phase, row.attempt.map(|id| view.overview.attempts[id].agent.index));
         let was_at = self.rows.get(self.selected).map(|&row| place(self, row));
         self.overview.refresh(&self.journal)?;
+        if let Some(newest) = self.overview.warnings[self.warnings_shown..].last() {
+            (self.message, self.warnings_shown) = (Some(format!("{WARNING} {newest}")), self.overview.warnings.len());
+        }
         self.rows.clear();
         for phase in (0..self.overview.phases.len()).map(PhaseId) {
             let steps = self.overview.steps(phase).map(|attempt| Some(attempt.id));

@@ -32,7 +32,9 @@ pub(super) struct Seat {
     pub has_left: CancellationToken,
     has_ended: CancellationToken,
     abort_reason: OnceLock<String>,
+    /// Both wait for the next segment.
     notices: Mutex<Vec<Notice>>,
+    changes: Mutex<Vec<Change>>,
     warned: Mutex<HashSet<String>>,
 }
 
@@ -92,6 +94,7 @@ async fn sit(worker: Arc<Worker>, ticket: Ticket, has_left: CancellationToken) -
         has_ended: CancellationToken::new(),
         abort_reason: OnceLock::new(),
         notices: Mutex::default(),
+        changes: Mutex::default(),
         warned: Mutex::default(),
         worker,
         ticket,
@@ -169,7 +172,9 @@ impl Seat {
             }
             Letter::Declined { worker, reason, is_for_files } => {
                 let which = if is_for_files { "that has tools" } else { "of this run" };
-                self.warn_once(format!("worker {worker} takes no step {which}: {reason}"));
+                let message = format!("worker {worker} takes no step {which}: {reason}");
+                lock(&self.changes).push(Change::Warned { message: message.clone() });
+                self.warn_once(message);
                 Ok((!is_for_files).then_some(reason))
             }
         }
@@ -187,6 +192,7 @@ impl Replica for Segments {
         let (seat, next) = (&self.seat, &mut self.next);
         // Each copy of the journal has its own orders.
         next.changes.extend(changes.into_iter().filter(|change| !matches!(change, Change::Answered { .. })));
+        next.changes.append(&mut lock(&seat.changes));
         next.notices.append(&mut lock(&seat.notices));
         if next.changes.is_empty() && next.notices.is_empty() || !is_urgent && self.written.elapsed() < TICK {
             return Ok(());

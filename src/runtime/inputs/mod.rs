@@ -19,7 +19,7 @@ pub fn read(path: &Path, warn: impl FnMut(&str)) -> Result<Value> {
     }
     let source = text_of(if is_standard_input(path) { Path::new("-") } else { path })?;
     match extension.to_str().unwrap_or_default() {
-        "json" | "jsonc" => Ok(Value::from(&files::parse_json(&source)?)),
+        "json" | "jsonc" => Ok(Value::from(&files::parse_input(&source)?)),
         "jsonl" | "ndjson" => json_lines(&source),
         "csv" => table::read(&source, b",;\t", warn),
         "tsv" => table::read(&source, b"\t", warn),
@@ -53,7 +53,7 @@ fn json_lines(source: &Source) -> Result<Value> {
         .filter(|(line, _)| !line.trim().is_empty());
     let record = |(line, number): (&str, usize)| {
         let place = || format!("{}:{number}", source.name);
-        let record = files::parse_json_line(line).with_context(place)?;
+        let record = files::parse_input_line(line).with_context(place)?;
         ensure!(record.is_object(), "{}: each line must be one object; name a file of plain JSON `.json`", place());
         Ok(Value::from(&record))
     };

@@ -155,11 +155,21 @@ impl<'a> Table<'a> {
         rows.enumerate().map(record).collect()
     }
 
+    /// In TSV that was written with no quoting, two stray quotes make one cell of the rows between them.
+    fn swallowed_rows(self, width: usize) -> Option<Refusal> {
+        let is_quoted_tsv = self.separator == b'\t' && self.has_quoting && self.text.contains('"');
+        if !is_quoted_tsv || (Self { has_quoting: false, ..self }).rows().any(|(_, row)| row.len() != width) {
+            return None;
+        }
+        let (offset, _) = self.rows().find(|(_, row)| row.as_slice().contains('\n'))?;
+        Some((offset, "quotes make one cell of lines that could be rows; if they are, save it as CSV".to_owned()))
+    }
+
     /// Rows that are well formed, and still look like no records.
     fn doubts(self) -> Vec<Refusal> {
         let sample: Vec<(usize, StringRecord)> = self.rows().take(50).collect();
         let [(_, header), (start, first), rest @ ..] = &sample[..] else { return Vec::new() };
-        let mut doubts = Vec::new();
+        let mut doubts = Vec::from_iter(self.swallowed_rows(header.len()));
         let has_numbers =
             |column: usize| !rest.is_empty() && rest.iter().all(|(_, row)| row.get(column).is_some_and(is_number));
         let is_word = |cell: &str| cell.contains(char::is_alphabetic) && !cell.contains(|it: char| it.is_ascii_digit());

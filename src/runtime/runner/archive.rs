@@ -98,9 +98,9 @@ impl Archive {
         };
         let abort_reason = self.overview.abort_reason.clone().filter(|_| status == Status::Aborted);
         let mut aggregate = Aggregate { execution_status: status, abort_reason, ..engine.into_aggregate(identity) };
-        // A step that is still running holds its place, and hasn't failed.
+        // A step that is running, or was when its process died, holds its place, and hasn't failed.
         let phases = aggregate.phases.iter_mut().zip(&mut aggregate.phase_failures).enumerate();
-        for (phase, (counts, (_, failures))) in phases.filter(|_| status == Status::Running) {
+        for (phase, (counts, (_, failures))) in phases.filter(|_| [Status::Running, Status::Dead].contains(&status)) {
             let step = |index: usize| self.overview.step(AgentId { phase: PhaseId(phase), index });
             failures.retain(|failure| step(failure.index).is_some_and(|step| step.ended.is_some()));
             counts.dropped = failures.len();

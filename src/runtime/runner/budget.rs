@@ -50,7 +50,8 @@ impl Budget {
             (Some(limit), _) if tokens >= limit => format!("the run has reached `--max-tokens {limit}`"),
             (_, Some(limit)) if cost >= limit => format!("the run has reached `--max-cost {limit}`"),
             (Some(_), _) | (_, Some(_)) if ledger.is_unmetered => {
-                "the server counts no tokens, so no limit can be kept".to_owned()
+                "the server counts no tokens, so no limit can be kept; a new run with `--reuse` can do without one"
+                    .to_owned()
             }
             _ => return Ok(()),
         };

@@ -215,10 +215,13 @@ impl Run {
             && writes.warned.insert(phase)
         {
             let (writer, phase) = (&plan[writer].id, &plan[phase].id);
-            let message =
-                format!("`{phase}` keeps results from before `{writer}` ran again, so they may be out of date");
-            self.observer.notice(&Notice::Warning(message));
+            self.warn(format!("`{phase}` keeps results from before `{writer}` ran again, so they may be out of date"));
         }
+    }
+
+    fn warn(&self, message: String) {
+        self.journal.warn(message.clone());
+        self.observer.notice(&Notice::Warning(message));
     }
 
     fn tell(&self, news: News) {

@@ -63,7 +63,7 @@ impl Reuse {
         if !is_trusted && reusable.transcript.iter().any(|entry| entry.kind == EntryKind::Queued) {
             return Err(distrusted("the operator steered it"));
         }
-        reusable.transcript.iter_mut().for_each(|entry| self.move_call(entry, &job.working));
+        reusable.transcript.iter_mut().for_each(|entry| self.move_paths(entry, &job.working));
         // What a writer read, it has changed since.
         if phase.effect == Effect::Writing {
             return if is_trusted { Ok(reusable) } else { Err(distrusted("its phase is writing")) };
@@ -87,11 +87,13 @@ impl Reuse {
     }
 
     /// A path into the other run's folder means the same place in this run's, which may be a new checkout.
-    fn move_call(&self, entry: &mut Entry, working: &Path) {
-        let is_look =
-            entry.kind == EntryKind::Call && entry.tool.as_deref().is_some_and(|tool| READ_ONLY.contains(&tool));
-        if is_look
-            && Path::new(&self.working) != working
+    fn move_paths(&self, entry: &mut Entry, working: &Path) {
+        if Path::new(&self.working) == working || !entry.tool.as_deref().is_some_and(|it| READ_ONLY.contains(&it)) {
+            return;
+        }
+        if entry.kind == EntryKind::Error {
+            entry.text = entry.text.replace(&self.working, &working.to_string_lossy());
+        } else if entry.kind == EntryKind::Call
             && let Ok(mut arguments) = serde_json::from_str::<Value>(&entry.text)
             && let Some(inside) =
                 arguments["path"].as_str().and_then(|it| Path::new(it).strip_prefix(&self.working).ok())

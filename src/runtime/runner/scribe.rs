@@ -73,8 +73,7 @@ impl Scribe {
         if let Activity::Used(usage) = activity {
             state.usage += usage;
             if usage.total() == 0 && run.budget.note_unmetered() {
-                let message = "a reply came with no token counts, so the run's usage and cost are too low";
-                run.observer.notice(&Notice::Warning(message.to_owned()));
+                run.warn("a reply came with no token counts, so the run's usage and cost are too low".to_owned());
             }
             run.journal.spend(*attempt, state.usage);
             run.budget.spend(agent.phase, &run.definitions[agent.phase.0].route.model, usage);
@@ -92,9 +91,8 @@ impl Scribe {
         self.run.journal.note_write(self.attempt, &path);
         if let Some(first) = lock(&self.run.owners).claim(self.agent, self.key, &path) {
             let [first, second] = [first, self.agent].map(|agent| agent.name(&job.plan));
-            let message =
-                format!("`{first}` and `{second}` both wrote {path}, so one may have undone the other's work");
-            self.run.observer.notice(&Notice::Warning(message));
+            self.run
+                .warn(format!("`{first}` and `{second}` both wrote {path}, so one may have undone the other's work"));
         }
     }
 

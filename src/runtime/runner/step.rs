@@ -59,7 +59,7 @@ impl Run {
         lock(&self.running).remove(&name);
         if !control.unread_steering().is_empty() {
             control.record(Entry::new(EntryKind::Note, "The step ended before it read the operator's steering."));
-            self.observer.notice(&Notice::Warning(format!("`{name}` ended before it read the operator's steering")));
+            self.warn(format!("`{name}` ended before it read the operator's steering"));
         }
 
         // A step that the run's end cut off runs again.

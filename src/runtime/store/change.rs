@@ -23,6 +23,7 @@ pub enum Change {
     Forgotten { attempt: usize },
     Items { phase: usize, count: usize },
     PhaseEnded { phase: usize },
+    Warned { message: String },
     Answered { order: usize, refusal: String },
     SittingEnded { sitting: usize, time: i64, status: Status, abort_reason: Option<String> },
 }
@@ -93,6 +94,7 @@ impl Change {
             Self::Forgotten { attempt } => run("UPDATE attempts SET stands = 0 WHERE id = ?", params![attempt]),
             Self::Items { phase, count } => run("UPDATE phases SET items = ? WHERE id = ?", params![count, phase]),
             Self::PhaseEnded { phase } => run("UPDATE phases SET has_ended = 1 WHERE id = ?", params![phase]),
+            Self::Warned { message } => run("INSERT OR IGNORE INTO warnings (message) VALUES (?)", params![message]),
             Self::Answered { order, refusal } => {
                 run("UPDATE orders SET answer = ? WHERE id = ?", params![refusal, order])
             }

@@ -25,6 +25,8 @@ pub struct Overview {
     /// Both in the order of their ids, which count from 0.
     pub attempts: Vec<Attempt>,
     pub definitions: Vec<(PhaseId, Definition)>,
+    /// Of all sittings, the oldest first.
+    pub warnings: Vec<String>,
     pub(super) sitting: usize,
     /// The attempts that may still change.
     open: Vec<usize>,
@@ -90,6 +92,7 @@ impl Overview {
             phases: Vec::new(),
             attempts: Vec::new(),
             definitions: Vec::new(),
+            warnings: Vec::new(),
             sitting: 0,
             open: Vec::new(),
         };
@@ -104,6 +107,7 @@ impl Overview {
             let snapshot = connection.unchecked_transaction()?;
             self.read_sitting(&snapshot, is_driven)?;
             self.read_phases(&snapshot)?;
+            self.read_warnings(&snapshot)?;
             self.read_attempts(&snapshot)
         })
     }
@@ -132,6 +136,14 @@ impl Overview {
             let (phase, definition): (usize, String) = row?;
             ensure!(phase < self.phases.len(), "a definition has no phase");
             self.definitions.push((PhaseId(phase), serde_json::from_str(&definition)?));
+        }
+        Ok(())
+    }
+
+    fn read_warnings(&mut self, connection: &Connection) -> Result<()> {
+        let mut query = connection.prepare_cached("SELECT message FROM warnings WHERE id > ? ORDER BY id")?;
+        for message in query.query_map([self.warnings.len()], |row| row.get(0))? {
+            self.warnings.push(message?);
         }
         Ok(())
     }

@@ -92,3 +92,9 @@ CREATE TABLE orders (
     request TEXT NOT NULL,
     answer TEXT
 ) STRICT;
+
+-- What the run has warned of, for whoever wasn't there. The ids count from 1.
+CREATE TABLE warnings (
+    id INTEGER PRIMARY KEY,
+    message TEXT NOT NULL UNIQUE
+) STRICT;

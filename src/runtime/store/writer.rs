@@ -178,6 +178,10 @@ impl Writer {
         queue.changes.extend(items.into_iter().chain([Change::PhaseEnded { phase: phase.0 }]));
     }
 
+    pub fn warn(&self, message: String) {
+        self.write(Change::Warned { message });
+    }
+
     pub fn answer(&self, order: usize, refusal: Option<String>) {
         self.write(Change::Answered { order, refusal: refusal.unwrap_or_default() });
     }

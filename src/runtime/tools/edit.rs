@@ -52,7 +52,7 @@ fn apply(original: &str, edits: &[Replacement]) -> Result<String> {
     let mut places = Vec::new();
     for (index, Replacement { old_text, new_text }) in edits.iter().enumerate() {
         let first_character = old_text.chars().next().with_context(|| format!("edits[{index}].oldText is empty"))?;
-        let old = if is_crlf && !original.contains(old_text) { as_crlf(old_text) } else { old_text.clone() };
+        let old = Some(as_crlf(old_text)).filter(|it| is_crlf && original.contains(it)).unwrap_or(old_text.clone());
         let start = original.find(&old).with_context(|| format!("edits[{index}].oldText isn't in the file"))?;
         let repeats = original[start + first_character.len_utf8()..].contains(&old);
         ensure!(!repeats, "edits[{index}].oldText occurs more than once; include more of the text around it");

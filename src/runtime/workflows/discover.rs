@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use ignore::{DirEntry, WalkBuilder};
 
+use crate::plan::Plan;
 use crate::runtime::files::{self, ReadError};
 use crate::text::Report;
 use crate::text::json::{self, Json, Member, Node};
@@ -45,14 +46,20 @@ pub fn is_saved(path: &Path) -> bool {
 /// Other formats have `phases` too, so one of them must look like Ultra's. The JSON may be broken.
 pub fn looks_like_one(text: &str) -> bool {
     let has_kind = |phase: &Node| matches!(phase.child("kind").map(|kind| &kind.value), Some(Json::String(it)) if it == "single" || it == "fanout");
-    let is_phase = |phase: &Node| has_kind(phase) || phase.child("step").and_then(|it| it.child("prompt")).is_some();
+    let has_prompt = |phase: &Node| phase.child("step").and_then(|it| it.child("prompt")).is_some();
     let has_phase = |member: &Member| {
-        member.node.elements().iter().any(|it| is_phase(it) && (*member.key == "phases" || has_kind(it)))
+        let is_phase = |it: &Node| {
+            if *member.key == "phases" { has_kind(it) || has_prompt(it) } else { has_kind(it) && has_prompt(it) }
+        };
+        member.node.elements().iter().any(is_phase)
     };
     // Smart quotes or a code fence leave nothing to salvage, so then the words alone decide.
     let is_garbled = || {
-        ["kind", "step", "prompt"].iter().all(|word| text.contains(word))
+        ["phases", "kind", "step", "prompt"].iter().all(|word| text.contains(word))
+            && ["single", "fanout"].iter().any(|word| text.contains(word))
             && json::parse(text, &mut Report::default()).is_none()
     };
-    text.contains("phase") && (json::salvage(text).members().iter().any(has_phase) || is_garbled())
+    let is_spec =
+        |root: Node| root.member(Plan::MARKER).is_none() && (root.members().iter().any(has_phase) || is_garbled());
+    text.contains("phase") && is_spec(json::salvage(text))
 }

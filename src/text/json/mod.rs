@@ -77,6 +77,16 @@ impl Node {
         member.or_else(|| Some(self.element_at(span.end)?.1))?.find(span)
     }
 
+    /// The first integer in `text` that has too many digits to be kept.
+    pub fn rounded_integer(&self, text: &str) -> Option<Span> {
+        if let Json::Number(number) = &self.value {
+            let written = &text[self.span.range()];
+            return (number.is_f64() && written != "-0" && !written.contains(['.', 'e', 'E'])).then_some(self.span);
+        }
+        let mut children = self.members().iter().map(|member| &member.node).chain(self.elements());
+        children.find_map(|child| child.rounded_integer(text))
+    }
+
     pub fn to_value(&self) -> Value {
         match &self.value {
             Json::Null => Value::Null,

@@ -6,7 +6,7 @@ use jsonc_parser::common::{Range, Ranged};
 use jsonc_parser::errors::{ParseError, ParseErrorKind};
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
 
-use super::{Json, Member, Node};
+use super::{Json, Member, Node, string_map};
 use crate::text::words::ticked;
 use crate::text::{Code, Report, Span, Spanned};
 
@@ -32,7 +32,7 @@ pub fn parse(text: &str, report: &mut Report) -> Option<Node> {
 
 pub fn parse_to_depth(text: &str, depth: usize, report: &mut Report) -> Option<Node> {
     match jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &DIALECT).map(|parsed| parsed.value) {
-        Ok(Some(value)) => return convert(value, depth, report),
+        Ok(Some(value)) => return convert(text, value, depth, report),
         Ok(None) => drop(report.add(Code::InvalidJson, Span::default(), "the file holds no JSON")),
         Err(error) => report_syntax(text, &error, report),
     }
@@ -40,7 +40,7 @@ pub fn parse_to_depth(text: &str, depth: usize, report: &mut Report) -> Option<N
 }
 
 /// `room` is how many more levels may nest.
-fn convert(value: ast::Value, room: usize, report: &mut Report) -> Option<Node> {
+fn convert(text: &str, value: ast::Value, room: usize, report: &mut Report) -> Option<Node> {
     let span = span_of(value.range());
     let json = match value {
         ast::Value::Array(_) | ast::Value::Object(_) if room == 0 => {
@@ -49,26 +49,29 @@ fn convert(value: ast::Value, room: usize, report: &mut Report) -> Option<Node> 
         }
         ast::Value::NullKeyword(_) => Json::Null,
         ast::Value::BooleanLit(flag) => Json::Bool(flag.value),
+        ast::Value::StringLit(_) if text[span.range()].contains('\r') => {
+            Json::String(string_map::decode(&text[span.inner().range()]))
+        }
         ast::Value::StringLit(string) => Json::String(string.value.into_owned()),
         ast::Value::NumberLit(number) => {
             let parsed = number.value.parse();
             Json::Number(parsed.map_err(|_| report.add(Code::InvalidJson, span, "JSON can't hold this number")).ok()?)
         }
-        ast::Value::Array(array) => {
-            Json::Array(array.elements.into_iter().map(|it| convert(it, room - 1, report)).collect::<Option<_>>()?)
-        }
-        ast::Value::Object(object) => Json::Object(convert_members(object, room - 1, report)?),
+        ast::Value::Array(array) => Json::Array(
+            array.elements.into_iter().map(|it| convert(text, it, room - 1, report)).collect::<Option<_>>()?,
+        ),
+        ast::Value::Object(object) => Json::Object(convert_members(text, object, room - 1, report)?),
     };
     Some(Node::new(json, span))
 }
 
-fn convert_members(object: ast::Object, room: usize, report: &mut Report) -> Option<Vec<Member>> {
+fn convert_members(text: &str, object: ast::Object, room: usize, report: &mut Report) -> Option<Vec<Member>> {
     let mut members = Vec::with_capacity(object.properties.len());
     let mut seen: HashMap<String, Span> = HashMap::new();
     for property in object.properties {
         let span = span_of(property.name.range());
         let key = property.name.into_string();
-        let node = convert(property.value, room, report)?;
+        let node = convert(text, property.value, room, report)?;
         if let Some(&first) = seen.get(&key) {
             let message = format!("the key {} stands twice in this object", ticked(&key));
             report

@@ -2,6 +2,9 @@
 
 use crate::text::Span;
 
+/// A line break typed into a string is `\n` however the file was saved, so CR counts as an escape.
+const STARTS_OF_ESCAPES: [char; 2] = ['\\', '\r'];
+
 /// Where the escapes of one JSON string are.
 #[derive(Debug)]
 pub struct StringMap {
@@ -14,7 +17,7 @@ impl StringMap {
     pub fn new(text: &str, span: Span) -> Self {
         let (mut decoded, mut raw) = (0, span.start + 1);
         let mut anchors = vec![(decoded, raw)];
-        while let Some(plain) = text.get(raw..span.end).and_then(|rest| rest.find('\\')) {
+        while let Some(plain) = text.get(raw..span.end).and_then(|rest| rest.find(STARTS_OF_ESCAPES)) {
             let (character, width) = unescape(&text[raw + plain..span.end]);
             decoded += plain + character.len_utf8();
             raw += plain + width;
@@ -33,15 +36,29 @@ impl StringMap {
     }
 }
 
+/// The string that `written` stands for between quotes.
+pub(super) fn decode(mut written: &str) -> String {
+    let mut decoded = String::new();
+    while let Some(plain) = written.find(STARTS_OF_ESCAPES) {
+        let (character, width) = unescape(&written[plain..]);
+        decoded.extend(written[..plain].chars().chain([character]));
+        written = &written[plain + width..];
+    }
+    decoded + written
+}
+
 /// The character that the escape at the start of `text` stands for, and the escape's length.
 /// A broken escape stands for its backslash.
 pub(super) fn unescape(text: &str) -> (char, usize) {
-    let decode = |width: usize| {
+    if text.starts_with('\r') {
+        return ('\n', if text.starts_with("\r\n") { 2 } else { 1 });
+    }
+    let read = |width: usize| {
         let decoded: String = serde_json::from_str(&format!("\"{}\"", text.get(..width)?)).ok()?;
         Some((decoded.chars().next()?, width))
     };
     // A letter, a code point, or a surrogate pair.
-    [2, 6, 12].into_iter().find_map(decode).unwrap_or(('\\', 1))
+    [2, 6, 12].into_iter().find_map(read).unwrap_or(('\\', 1))
 }
 
 #[cfg(test)]

@@ -109,6 +109,11 @@ pub(super) fn compat_url(settings: &Settings) -> Result<Url> {
     PROVIDERS.iter().find(|provider| provider.dialect == Dialect::Compat).expect("it is in the table").url(settings)
 }
 
+/// Fails if no provider goes by the name in this route.
+pub fn check_name(route: &Route) -> Result<()> {
+    Provider::of(route).map(drop)
+}
+
 impl Provider {
     /// Fails if the route's provider is unknown, or lacks its key or endpoint.
     pub fn check(route: &Route, settings: &Settings) -> Result<()> {

@@ -21,6 +21,7 @@ fn a_worker_at_another_revision_takes_only_steps_without_tools() {
     assert_eq!(cluster.take_asked(), ["a#0"]);
     let _right = cluster.worker_in("../right", &["--base-url", &cluster.server.url]);
     Ran::from(submitter).status(0).stderr_has("takes no step that has tools");
+    cluster.elsewhere(&["show", "last"]).stderr_has("takes no step that has tools");
     assert_has(&cluster.messages("b#0", "tool")[0], "the right text");
 }
 
