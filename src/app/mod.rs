@@ -3,6 +3,7 @@
 //! What has an engine is interpreted, by the Python host in `host`. Only what has none is generated. Nothing but
 //! `interface` imports this folder.
 
+pub mod answers;
 mod bpmn;
 mod check;
 pub mod decide;
@@ -10,6 +11,7 @@ mod dmn;
 mod feel;
 pub mod generate;
 mod graph;
+pub mod instances;
 mod model;
 mod python;
 pub mod serve;
@@ -27,10 +29,10 @@ use include_dir::{Dir, File};
 use self::check::Payload;
 use self::generate::Generated;
 use self::graph::Graph;
+pub use self::python::version as python_version;
 use crate::compiler::{self, Context};
-use crate::runtime::{files, store};
-use crate::text::words;
-use crate::text::{Checked, Diagnostic, Report};
+use crate::system::{files, hash};
+use crate::text::{Checked, Diagnostic, Report, words};
 
 /// An app that has passed every check.
 pub struct App {
@@ -57,7 +59,7 @@ pub fn load(path: &Path, context: &Context) -> Result<(Vec<Checked>, Option<App>
     let is_sound = !checked.iter().flat_map(|file| &file.diagnostics).any(Diagnostic::is_error);
     let app = graph.filter(|_| is_sound).map(|graph| {
         let triples = graph.canonical_triples();
-        App { folder: folder.to_owned(), hash: store::hash(&triples), graph, triples, payloads }
+        App { folder: folder.to_owned(), hash: hash(&triples), graph, triples, payloads }
     });
     Ok((checked, app))
 }
@@ -75,10 +77,16 @@ pub fn check_alone(path: &Path) -> Result<Option<Checked>> {
         path.display()
     );
     let mut payload = check::read_payload(path).with_context(|| format!("can't read {}", path.display()))?;
-    if is_diagram {
-        bpmn::read(&payload.source, &mut payload.report);
-    } else if let Some(document) = xml::parse(&payload.source, "DMN", &mut payload.report) {
-        dmn::read_all(&document, &mut payload.report);
+    match xml::parse(&payload.source, if is_diagram { "BPMN" } else { "DMN" }, &mut payload.report) {
+        Some(document) if is_diagram => {
+            // Beside one that is to run, the other pools are only drawn.
+            let processes = bpmn::read(&document, &mut payload.report);
+            let is_marked = processes.iter().any(|(diagram, _)| diagram.is_executable);
+            let to_run = processes.into_iter().filter(|(diagram, _)| diagram.is_executable || !is_marked);
+            payload.report.extend(to_run.flat_map(|(_, report)| report.into_sorted()).collect());
+        }
+        Some(document) => dmn::read_all(&document, &mut payload.report),
+        None => {}
     }
     Ok(Some(findings(payload)))
 }

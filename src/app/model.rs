@@ -1,6 +1,6 @@
 //! What the graph's nodes mean, for both the checks and the generator.
 
-use super::feel::Kind;
+use super::feel::{Comparator, Kind};
 use super::graph::{Graph, Node};
 
 /// One property of a shape.
@@ -19,6 +19,8 @@ pub enum Action<'g> {
     /// Of this user task.
     Complete(Node<'g>),
     Start(Node<'g>),
+    /// A message, on each channel that the operation publishes to.
+    Send,
     Write,
 }
 
@@ -27,13 +29,19 @@ impl<'g> Field<'g> {
         Some(self.rule.one("sh:datatype").local()).filter(|name| !name.is_empty()).unwrap_or("string")
     }
 
-    /// Dates are ISO 8601 strings.
     pub fn kind(self) -> Kind {
-        match self.datatype() {
-            "integer" | "decimal" => Kind::Number,
-            "boolean" => Kind::Boolean,
-            _ => Kind::String,
-        }
+        Kind::named(self.datatype()).unwrap_or(Kind::String)
+    }
+
+    /// Its least and most values, each with how a value must compare.
+    pub fn bounds(self) -> impl Iterator<Item = (Comparator, Node<'g>)> {
+        let predicates = [
+            (Comparator::AtLeast, "sh:minInclusive"),
+            (Comparator::AtMost, "sh:maxInclusive"),
+            (Comparator::Greater, "sh:minExclusive"),
+            (Comparator::Less, "sh:maxExclusive"),
+        ];
+        predicates.into_iter().map(move |(comparator, it)| (comparator, self.rule.one(it))).filter(|it| it.1.exists())
     }
 
     pub fn options(self) -> Vec<&'g str> {
@@ -110,6 +118,7 @@ impl<'g> Node<'g> {
         Some(match event.one("seam:triggers") {
             _ if !self.is_exposed() || self.has("seam:implementedBy") => return None,
             _ if self.one("hydra:method").text() == "GET" => Action::Read,
+            _ if self.has("seam:publishesTo") => Action::Send,
             _ if task.exists() => Action::Complete(task),
             process if process.exists() => Action::Start(process),
             _ if event.exists() => Action::Write,

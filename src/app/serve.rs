@@ -5,13 +5,16 @@ use std::path::{self, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result};
+use ignore::{DirEntry, WalkBuilder};
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 
-use super::{App, generate, python};
+use super::{App, generate, instances, python};
+use crate::models::Provider;
 use crate::plan::{Route, is_concrete_model};
-use crate::runtime::agent::provider::Provider;
-use crate::runtime::{Folders, Settings, runner};
+use crate::project::{Folders, Settings};
+use crate::service::models;
+use crate::system::{boundary_of, links, signals};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -51,23 +54,36 @@ pub fn check_models(named: impl IntoIterator<Item = Option<String>>, settings: &
     if env::vars_os().any(|(name, _)| name.to_string_lossy().ends_with("_API_KEY_FILE")) {
         return Ok(());
     }
-    let resolve =
-        |name: String| if is_concrete_model(&name) { Some(name) } else { settings.tiers.get(&name)?.model.clone() };
-    let mut models = named.into_iter().filter_map(|name| name.and_then(resolve).or(settings.model.clone()));
-    models.try_for_each(|model| Provider::check(&Route { model, thinking_level: None }, settings))
+    for name in named {
+        let tier = name.as_ref().and_then(|name| settings.tiers.get(name));
+        let own = tier.map_or(name.filter(|it| is_concrete_model(it)), |tier| tier.model.clone());
+        let own = Some(models::tier_model(&own.unwrap_or_default(), tier, settings)?).filter(|it| !it.is_empty());
+        let route = own.or(models::configured_model(settings)?).map(|model| Route { model, thinking_level: None });
+        route.filter(|it| it.agent().is_none()).map(|route| Provider::check(&route, settings)).transpose()?;
+    }
+    Ok(())
 }
 
 /// Tells whether the host ended well.
 pub async fn serve(app: &App, options: Options, runs: Runs, folders: &Folders, tell: fn(&str)) -> Result<bool> {
     let folder = path::absolute(app.folder.join("."))?;
-    if !folder.join(generate::FOLDER).exists() {
-        app.generate()?.write(&folder)?;
+    let generated = app.generate()?;
+    if !folder.join(generate::FOLDER).exists() || generated.is_outdated(&folder, &app.hash) {
+        generated
+            .write(&folder)
+            .context("`generated` is missing or from another version of Ultra; run `ultra app gen`")?;
+    }
+    // The host reads and writes these by itself.
+    let own = ["templates", generate::FOLDER, ".ultra"].map(|name| folder.join(name));
+    for root in &own {
+        let below = WalkBuilder::new(root).standard_filters(false).build().flatten().map(DirEntry::into_path);
+        [root.clone()].into_iter().chain(below).try_for_each(|path| links::check(boundary_of(&folder), &path))?;
     }
     let text = |path: PathBuf| path.into_os_string().into_string().ok().context("a path isn't UTF-8");
     let configuration = json!({
         "ultra": text(env::current_exe()?)?,
         "generated": text(folder.join(generate::FOLDER))?,
-        "database": text(path::absolute(options.database.unwrap_or(folder.join(".ultra/app.sqlite")))?)?,
+        "database": text(path::absolute(options.database.unwrap_or(folder.join(instances::DATABASE)))?)?,
         "folder": text(folder)?,
         "host": options.host,
         "port": options.port,
@@ -83,7 +99,7 @@ pub async fn serve(app: &App, options: Options, runs: Runs, folders: &Folders, t
     let mut command = python::host(folders, tell).await?;
     command.envs(runs.base_url.map(|url| ("ULTRA_BASE_URL", url)));
     let mut host = command.stdin(Stdio::piped()).spawn().context("can't start the host")?;
-    let (mut input, stop) = (host.stdin.take().expect("it is piped"), runner::interruption()?);
+    let (mut input, stop) = (host.stdin.take().expect("it is piped"), signals::interruption()?);
     // If it has ended already, it has said why.
     let _ = input.write_all(format!("{configuration}\n").as_bytes()).await;
     tokio::select! {

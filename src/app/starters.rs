@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use include_dir::{Dir, include_dir};
 
 use super::embedded_files;
-use crate::runtime::files;
+use crate::system::atomic;
 
 static EXAMPLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/examples/apps");
 
@@ -31,7 +31,7 @@ pub fn write(example: Example, folder: &Path) -> Result<()> {
         // Someone may have run the example before Ultra was built.
         let own =
             file.path().strip_prefix(name).ok().filter(|it| !it.starts_with("generated") && !it.starts_with(".ultra"));
-        own.map_or(Ok(()), |path| files::unpack(&folder.join(path), file.contents()))?;
+        own.map_or(Ok(()), |path| atomic::update(&folder.join(path), file.contents()))?;
     }
-    files::unpack(&folder.join(".gitignore"), b"/.ultra\n")
+    atomic::update(&folder.join(".gitignore"), b"/.ultra\n")
 }

@@ -108,19 +108,29 @@ pub fn span_of(node: Node, attribute: &str) -> Span {
     node.attribute_node(attribute).map_or(span(node), |it| Span::new(it.range().start, it.range().end))
 }
 
-/// Reads an element's text as FEEL, and gives the text's span too.
-pub fn expression<T>(node: Node, read: fn(&str) -> Result<T, Mistake>, report: &mut Report) -> Option<(T, Span)> {
-    let pieces = || node.children().filter(Node::is_text);
-    let at = pieces().next().map_or(span(node), |piece| {
+pub fn text(node: Node) -> String {
+    node.children().filter(Node::is_text).filter_map(|piece| piece.text()).collect::<String>().trim().to_owned()
+}
+
+/// Or else that of the tag's name.
+pub fn span_of_text(node: Node) -> Span {
+    node.children().find(Node::is_text).map_or(span(node), |piece| {
         let written = &node.document().input_text()[piece.range()];
         let start = piece.range().end - written.trim_start().len();
         Span::new(start, start + written.trim().len())
-    });
+    })
+}
+
+/// Reads an element's text as FEEL, and gives the text's span too.
+pub fn expression<T>(node: Node, read: fn(&str) -> Result<T, Mistake>, report: &mut Report) -> Option<(T, Span)> {
+    let at = span_of_text(node);
     let language = ["language", "expressionLanguage"].into_iter().find_map(|key| node.attribute(key));
     if let Some(language) = language.filter(|it| !it.to_lowercase().contains("feel")) {
         report.add(Code::Unsupported, at, format!("this is in {}, and Ultra reads only FEEL", ticked(language)));
         return None;
     }
-    let read = read(&pieces().filter_map(|piece| piece.text()).collect::<String>());
-    read.map(|it| (it, at)).map_err(|it| _ = report.add(Code::Unsupported, at, it.message).help(it.help)).ok()
+    read(&text(node))
+        .map(|it| (it, at))
+        .map_err(|it| _ = report.add(Code::Unsupported, at, it.message).help(it.help))
+        .ok()
 }

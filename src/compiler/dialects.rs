@@ -4,48 +4,31 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 
 use super::plain;
-use crate::plan::output_schema;
+use crate::plan::{output_schema, subschemas};
 
-/// Keywords whose values are data, and no schemas.
-const DATA: [&str; 4] = ["const", "enum", "default", "examples"];
-const MAPS_OF_SCHEMAS: [&str; 5] = ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
 const NOT_IN_FRAGMENTS: &AsciiSet =
     &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'[').add(b']').add(b'^').add(b'{').add(b'|').add(b'}');
 
 pub(super) fn standardise(schema: &Value) -> Value {
     let mut standard = schema.clone();
-    rewrite(&mut standard, schema.get("$schema").is_none());
-    standard
-}
-
-fn rewrite(schema: &mut Value, is_undeclared: bool) {
-    match schema {
-        Value::Array(schemas) => schemas.iter_mut().for_each(|schema| rewrite(schema, is_undeclared)),
-        Value::Object(keywords) => {
-            for (keyword, value) in keywords.iter_mut().filter(|(keyword, _)| !DATA.contains(&keyword.as_str())) {
-                match value.as_object_mut().filter(|_| MAPS_OF_SCHEMAS.contains(&keyword.as_str())) {
-                    Some(named) => named.values_mut().for_each(|schema| rewrite(schema, is_undeclared)),
-                    None => rewrite(value, is_undeclared),
-                }
-            }
-            if is_undeclared {
-                rewrite_tuple(keywords);
-            }
-            // Zod puts a name into a reference as it is.
-            if let Some(Value::String(reference)) = keywords.get_mut("$ref")
-                && reference.starts_with("#/")
-            {
-                *reference = utf8_percent_encode(reference, NOT_IN_FRAGMENTS).to_string();
-            }
-            if let Some(Value::String(pattern)) = keywords.get_mut("pattern")
-                && !plain::is_valid_pattern(pattern)
-                && output_schema::compile(&json!({"pattern": pattern})).is_err()
-            {
-                *pattern = strict_pattern(pattern);
-            }
+    subschemas::visit(&mut standard, &mut |keywords| {
+        if schema.get("$schema").is_none() {
+            rewrite_tuple(keywords);
         }
-        _ => {}
-    }
+        // Zod puts a name into a reference as it is.
+        if let Some(Value::String(reference)) = keywords.get_mut("$ref")
+            && reference.starts_with("#/")
+        {
+            *reference = utf8_percent_encode(reference, NOT_IN_FRAGMENTS).to_string();
+        }
+        if let Some(Value::String(pattern)) = keywords.get_mut("pattern")
+            && !plain::is_valid_pattern(pattern)
+            && output_schema::compile(&json!({"pattern": pattern})).is_err()
+        {
+            *pattern = strict_pattern(pattern);
+        }
+    });
+    standard
 }
 
 /// TypeBox writes a tuple as draft-07 does, and names no draft.

@@ -3,54 +3,45 @@
 //! Other tools add keywords of their own. So only two kinds are reported: near misses, and fields outside `properties`.
 
 use super::plain::TYPES;
+use crate::plan::output_schema::FORMATS;
+use crate::plan::subschemas::{self, Holds};
 use crate::text::json::{Json, Member, Node};
 use crate::text::words::{self, ticked};
 use crate::text::{Code, Report};
 
-/// What a keyword's value is.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Holds {
-    Schema,
-    /// In an array.
-    Schemas,
-    /// In an object.
-    NamedSchemas,
-    Data,
-}
-
 /// Those that rule values out, or lead to schemas that do.
-const CHECKING: [(&str, Holds); 27] = [
-    ("items", Holds::Schema),
-    ("additionalProperties", Holds::Schema),
-    ("unevaluatedProperties", Holds::Schema),
-    ("propertyNames", Holds::Schema),
-    ("prefixItems", Holds::Schemas),
-    ("allOf", Holds::Schemas),
-    ("anyOf", Holds::Schemas),
-    ("oneOf", Holds::Schemas),
-    ("properties", Holds::NamedSchemas),
-    ("patternProperties", Holds::NamedSchemas),
-    ("$defs", Holds::NamedSchemas),
-    ("definitions", Holds::NamedSchemas),
-    ("$ref", Holds::Data),
-    ("type", Holds::Data),
-    ("enum", Holds::Data),
-    ("required", Holds::Data),
-    ("pattern", Holds::Data),
-    ("minimum", Holds::Data),
-    ("maximum", Holds::Data),
-    ("exclusiveMinimum", Holds::Data),
-    ("exclusiveMaximum", Holds::Data),
-    ("multipleOf", Holds::Data),
-    ("minLength", Holds::Data),
-    ("maxLength", Holds::Data),
-    ("minItems", Holds::Data),
-    ("maxItems", Holds::Data),
-    ("uniqueItems", Holds::Data),
+const CHECKING: [&str; 27] = [
+    "items",
+    "additionalProperties",
+    "unevaluatedProperties",
+    "propertyNames",
+    "prefixItems",
+    "allOf",
+    "anyOf",
+    "oneOf",
+    "properties",
+    "patternProperties",
+    "$defs",
+    "definitions",
+    "$ref",
+    "type",
+    "enum",
+    "required",
+    "pattern",
+    "minimum",
+    "maximum",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+    "multipleOf",
+    "minLength",
+    "maxLength",
+    "minItems",
+    "maxItems",
+    "uniqueItems",
 ];
 
 /// The other keywords that may hold a schema, or an object that looks like one. Nothing inside them is looked at.
-const OTHERS: [&str; 16] = [
+const OTHERS: [&str; 15] = [
     "not",
     "if",
     "then",
@@ -66,7 +57,6 @@ const OTHERS: [&str; 16] = [
     "example",
     "title",
     "description",
-    "format",
 ];
 
 /// Tells whether it has found anything.
@@ -77,11 +67,11 @@ pub(super) fn check(schema: &Node, report: &mut Report) -> bool {
         for member in schema.members() {
             let (key, node) = (member.key.as_str(), &member.node);
             has_references |= key == "$ref";
-            match CHECKING.iter().find(|(keyword, _)| *keyword == key).map(|&(_, holds)| holds) {
-                Some(Holds::Schema) => open.push(node),
-                Some(Holds::Schemas) => open.extend(node.elements()),
+            match CHECKING.contains(&key).then(|| subschemas::holds(key)) {
+                Some(Holds::Schemas) => open.extend([node].into_iter().chain(node.elements())),
                 Some(Holds::NamedSchemas) => open.extend(node.members().iter().map(|named| &named.node)),
                 Some(Holds::Data) => {}
+                None if key == "format" => check_format(node, report),
                 None if OTHERS.contains(&key) || key.starts_with("x-") => {}
                 None if let Some(meant) = meant_keyword(key, schema) => misspelt.push((member, meant)),
                 None => stray = stray.or(is_field(member, has_type).then_some(member)),
@@ -104,9 +94,17 @@ pub(super) fn check(schema: &Node, report: &mut Report) -> bool {
     !misspelt.is_empty() || !strays.is_empty()
 }
 
+fn check_format(format: &Node, report: &mut Report) {
+    let Json::String(name) = &format.value else { return };
+    if let Some(meant) = words::closest(name, FORMATS).filter(|_| !FORMATS.contains(&name.as_str())) {
+        let message = format!("{} is no format of JSON Schema, so it is ignored", ticked(name));
+        report.add(Code::UnknownKeyword, format.span.inner(), message).help(meant.question());
+    }
+}
+
 /// One that the schema lacks, and that is one slip away, or two in a long word.
 fn meant_keyword(key: &str, schema: &Node) -> Option<words::Suggestion<'static>> {
-    let meant = words::closest_keyword(key, CHECKING.map(|(keyword, _)| keyword))?;
+    let meant = words::closest_keyword(key, CHECKING)?;
     let is_near = words::distance(key, meant.name) <= 1 + meant.name.len() / 10;
     (is_near && schema.member(meant.name).is_none()).then_some(meant)
 }

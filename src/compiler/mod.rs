@@ -3,6 +3,7 @@
 //! Each pass reports what it finds and hands on what it could read, so one run shows every mistake. Only a model
 //! without errors is lowered. Pure: settings come in as a [`Context`].
 
+mod context;
 mod dialects;
 pub mod fix;
 mod infer;
@@ -18,25 +19,12 @@ pub mod shape;
 pub mod spec;
 pub mod template;
 
-use std::collections::BTreeSet;
-
+pub use context::Context;
 pub use model::{Model, Site, Use};
 
-use crate::plan::{Plan, Tiers};
+use crate::plan::Plan;
 use crate::text::json::{self, Node};
 use crate::text::{Diagnostic, Report};
-
-/// The settings that decide what a spec may say.
-#[derive(Clone, Debug, Default)]
-pub struct Context {
-    pub tiers: Tiers,
-    /// The tools that settings add to those that a fan-out may share.
-    pub fanout_allowlist: BTreeSet<String>,
-    /// The names of MCP servers. Only a running one can say which tools it has.
-    pub mcp_servers: Vec<String>,
-    /// Whether the back end has extensions, whose tools only it can name.
-    pub has_extensions: bool,
-}
 
 #[derive(Debug)]
 pub struct Analysis {

@@ -65,7 +65,9 @@ mod tests {
         let longer =
             |all: &Vec<String>| Some(all.iter().flat_map(|it| PIECES.map(|piece| it.clone() + piece)).collect());
         let patterns = std::iter::successors(Some(vec![String::new()]), longer).take(5).flatten();
-        for pattern in patterns.filter(|pattern| is_valid_pattern(pattern)) {
+        let accepted: Vec<String> = patterns.filter(|pattern| is_valid_pattern(pattern)).collect();
+        assert!(accepted.len() > 1000, "{}", accepted.len());
+        for pattern in accepted {
             assert!(output_schema::compile(&json!({"pattern": pattern})).is_ok(), "{pattern}");
         }
         assert!(is_valid_pattern("^(a|b):[A-Za-z0-9_-]+$"));

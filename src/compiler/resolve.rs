@@ -8,7 +8,7 @@ use super::spec::{self, Field, Kind, List, Lookup, Over, Workflow};
 use super::template::{self, FilterKind, FilterSyntax, Head, Name, Token};
 use super::{Context, Model, Site, Use};
 use crate::plan::{Filter, MAX_ITEMS, MAX_PHASES, PhaseId, Selector, Source, is_concrete_model, is_name, is_phase_id};
-use crate::text::json::Node;
+use crate::text::json::{self, Node};
 use crate::text::words::ticked;
 use crate::text::{Code, Report, Span, Spanned};
 
@@ -35,6 +35,7 @@ pub(super) fn resolve(text: &str, root: Node, context: &Context, report: &mut Re
     });
     let mut resolver = Resolver {
         text,
+        root: &root,
         spec: &spec,
         ids: HashMap::new(),
         unreadable: false,
@@ -66,6 +67,7 @@ fn count_phases(spec: &Workflow, report: &mut Report) -> Option<usize> {
 
 struct Resolver<'a> {
     text: &'a str,
+    root: &'a Node,
     spec: &'a Workflow,
     ids: HashMap<String, PhaseId>,
     /// A field that may hold tokens couldn't be read.
@@ -141,7 +143,12 @@ impl Resolver<'_> {
                 self.report.add(Code::LimitExceeded, over.span.head(), message);
                 None
             }
-            Over::Items(_) => None,
+            Over::Items(_) => {
+                if let Some(span) = self.root.find(over.span).and_then(|items| items.rounded_integer(self.text)) {
+                    self.report.add(Code::LimitExceeded, span, json::rounding(&self.text[span.range()]));
+                }
+                None
+            }
             Over::Selector(text) => {
                 let mut ignored = Report::default();
                 let report = if site == Site::Over { &mut *self.report } else { &mut ignored };

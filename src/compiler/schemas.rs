@@ -17,6 +17,7 @@ use crate::text::{Code, Report, Span, Spanned};
 
 /// Each further mistake in one schema takes compiling it again.
 const MAX_ROUNDS: usize = 10;
+const MAX_HOPS: usize = 100;
 
 pub(super) fn check(model: &mut Model, report: &mut Report) {
     let written = model.spec.schemas.get().into_iter().flatten();
@@ -60,6 +61,11 @@ fn shape_of(model: &Model, schema: Spanned<&Value>, report: &mut Report) -> Shap
         report_invalid(&standard, node, error, report);
         return Shape::UNKNOWN;
     }
+    if is_endless(schema.value, schema.value, &mut Vec::new()) {
+        let help = "a schema may refer to itself only for a part of its value, as under `properties` or `items`";
+        report.add(Code::InvalidSchema, brief(node), "this schema is only a reference to itself").help(help);
+        return Shape::UNKNOWN;
+    }
     let shape = model.shapes.read_schema(schema.value, node, model.key_span(node.span));
     if !model.shapes.kinds(shape).meets(Kinds::OBJECT) {
         let span = node.member("type").map_or(brief(node), |member| member.node.span);
@@ -83,6 +89,24 @@ fn shape_of(model: &Model, schema: Spanned<&Value>, report: &mut Report) -> Shap
         return Shape::UNKNOWN;
     }
     if keywords::check(node, report) { Shape::UNKNOWN } else { model.shapes.only(shape, Kinds::OBJECT) }
+}
+
+/// Whether references lead from here back to a schema on the way, with no step into the value.
+fn is_endless<'a>(root: &'a Value, schema: &'a Value, seen: &mut Vec<&'a str>) -> bool {
+    let target = schema["$ref"].as_str().and_then(|it| Some((it, root.pointer(it.strip_prefix('#')?)?)));
+    let only_part =
+        ["allOf", "anyOf", "oneOf"].into_iter().find_map(|keyword| match &schema[keyword].as_array()?[..] {
+            [only] => Some(only),
+            _ => None,
+        });
+    match target {
+        Some((reference, _)) if seen.contains(&reference) => true,
+        Some((reference, target)) => {
+            seen.push(reference);
+            seen.len() < MAX_HOPS && is_endless(root, target, seen)
+        }
+        None => only_part.is_some_and(|part| is_endless(root, part, seen)),
+    }
 }
 
 /// Compiling stops at the first mistake, so the meta-schema is asked for the rest.

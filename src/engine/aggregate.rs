@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::eval::select::select;
+use super::forecast::Forecast;
 use super::{Args, Engine, Failure, Usage, Value};
 use crate::plan::{PhaseId, Selector, Source};
 
@@ -30,9 +31,15 @@ pub struct Aggregate {
     #[serde(serialize_with = "as_object")]
     pub phase_failures: Vec<(String, Vec<Failure>)>,
     pub usage: Usage,
-    /// In US dollars. `None` if the price of a model that was used is unknown.
+    /// In US dollars. `None` if a price or a count of tokens is unknown.
     pub cost: Option<f64>,
     pub spending: Vec<Spending>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<ChangedFile>,
+    /// Only of a dry run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forecast: Option<Forecast>,
+    pub warnings: Vec<String>,
     pub full_output_path: String,
 }
 
@@ -43,6 +50,19 @@ pub struct Identity {
     pub full_output_path: String,
     /// Of the whole run, with the attempts that were cut off or replaced.
     pub spending: Vec<Spending>,
+    pub changes: Vec<ChangedFile>,
+    pub warnings: Vec<String>,
+}
+
+/// A file that isn't as the run found it.
+#[derive(Clone, Debug, Serialize)]
+pub struct ChangedFile {
+    /// From the top of the repository.
+    pub path: String,
+    /// `added`, `modified` or `deleted`
+    pub change: &'static str,
+    /// Those that changed it, or may have.
+    pub agents: Vec<String>,
 }
 
 /// What one phase has used of one model.
@@ -52,6 +72,9 @@ pub struct Spending {
     pub model: String,
     pub usage: Usage,
     pub cost: Option<f64>,
+    /// If so, the cost is a list price that isn't charged.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub subscription: bool,
 }
 
 impl Spending {
@@ -125,6 +148,9 @@ impl Engine {
             usage,
             cost,
             spending: identity.spending,
+            changes: identity.changes,
+            forecast: None,
+            warnings: identity.warnings,
             full_output_path: identity.full_output_path,
         }
     }
@@ -142,6 +168,11 @@ impl Aggregate {
             }
         };
         select(selector, base).expect("results are arrays, and arguments were checked")
+    }
+
+    /// The part of the cost that subscriptions cover.
+    pub fn uncharged_cost(&self) -> Option<f64> {
+        self.spending.iter().filter(|it| it.subscription).filter_map(|it| it.cost).reduce(|sum, cost| sum + cost)
     }
 
     pub fn items_left_out(&self) -> Option<usize> {

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::{AgentId, FailureCode, Fault};
+use super::assignment::AgentId;
+use super::{Fault, Health};
 
 const LIMIT: usize = 5;
 
@@ -32,8 +33,9 @@ impl Breaker {
     ) -> Option<(String, Vec<AgentId>)> {
         self.ended += 1;
         let streak = self.providers.entry(provider.to_owned()).or_default();
-        let Some(fault) = fault.filter(|fault| matches!(fault.code, FailureCode::Auth | FailureCode::Transport)) else {
-            if streak.in_a_row < LIMIT {
+        let health = fault.map_or(Health::Answering, |fault| fault.provider);
+        let Some(fault) = fault.filter(|_| health == Health::Failing) else {
+            if health == Health::Answering && streak.in_a_row < LIMIT {
                 streak.in_a_row = 0;
                 streak.suspects.retain(|&(failed, _)| failed > started);
             }

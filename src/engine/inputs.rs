@@ -13,7 +13,7 @@ pub struct Args(pub IndexMap<String, Value>);
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum InputError {
     #[error(
-        "the argument `{name}` is {found}, and {user} needs it as an array; try `--lines {name}=FILE` or `--arg {name}=@FILE.csv`"
+        "the argument `{name}` is {found}, and {user} needs it as an array; try `--lines {name}=FILE` or `--arg {name}=@FILE.csv`, or `--files` for documents"
     )]
     NotAnArray { name: String, found: &'static str, user: String },
     #[error("{user} would fan out over {count} items, and the limit is {MAX_ITEMS}")]

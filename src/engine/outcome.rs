@@ -2,10 +2,12 @@
 
 use std::fmt;
 use std::ops::AddAssign;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::Value;
+use super::eval::Producer;
 use crate::plan::{Route, ThinkingLevel};
 
 #[derive(Clone, Debug)]
@@ -26,14 +28,24 @@ pub struct Fault {
     /// The model that it ran on, if that may not be its phase's present one.
     #[serde(skip)]
     pub route: Option<Route>,
-    /// Its worker was lost, which says nothing about its provider.
     #[serde(skip)]
-    pub is_lost: bool,
+    pub provider: Health,
+}
+
+/// What a step's end shows of its provider.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Health {
+    Answering,
+    Failing,
+    /// As after a timeout, or the loss of a worker.
+    #[default]
+    Unknown,
 }
 
 impl Fault {
     pub fn new(code: FailureCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), attempts: 1, transcript_tail: None, route: None, is_lost: false }
+        let provider = code.health();
+        Self { code, message: message.into(), attempts: 1, transcript_tail: None, route: None, provider }
     }
 }
 
@@ -57,6 +69,14 @@ pub enum FailureCode {
 }
 
 impl FailureCode {
+    pub fn health(self) -> Health {
+        match self {
+            Self::Auth | Self::Transport => Health::Failing,
+            Self::Aborted => Health::Unknown,
+            _ => Health::Answering,
+        }
+    }
+
     pub fn is_retryable(self) -> bool {
         matches!(self, Self::Transport | Self::Schema | Self::MissingOutput)
     }
@@ -88,6 +108,28 @@ pub struct Failure {
     pub usage: Option<Usage>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub transcript_tail: Option<String>,
+    /// The step's summary.
+    #[serde(skip)]
+    pub task: String,
+}
+
+impl Failure {
+    /// The message of a step that only holds its place, since a later one has an outcome.
+    pub const NO_OUTCOME: &str = "it has no outcome yet";
+
+    /// The record, with what came from an agent quoted. Once the agent has spoken, the message may repeat its words.
+    pub fn to_value(&self) -> Value {
+        let Value::Object(fields) = Value::of(self) else { unreachable!("it is a struct") };
+        let producer = Arc::new(Producer { agent: self.agent_id.as_str().into(), task: self.task.as_str().into() });
+        let quoted = |name: &str, value: &Value| match (name, &self.item) {
+            ("item", Some(item)) => item.clone(),
+            ("message" | "transcriptTail", _) if self.transcript_tail.is_some() => {
+                value.clone().quoted(producer.clone())
+            }
+            _ => value.clone(),
+        };
+        Value::Object(fields.iter().map(|(name, value)| (name.clone(), quoted(name, value))).collect())
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -98,9 +140,24 @@ pub struct Usage {
     pub output_tokens: u64,
     pub cache_read_tokens: u64,
     pub cache_write_tokens: u64,
+    /// How much more they cost than at the model's base price, in billionths of a dollar: as for a long context, or,
+    /// below zero, in a batch.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub extra_nanodollars: i64,
+    /// A reply came with no counts, so these are too low.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub incomplete: bool,
+}
+
+fn is_zero(number: &i64) -> bool {
+    *number == 0
 }
 
 impl Usage {
+    pub(crate) fn of(input_tokens: u64, output_tokens: u64, cache_read_tokens: u64, cache_write_tokens: u64) -> Self {
+        Self { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, ..Self::default() }
+    }
+
     pub fn total(self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
     }
@@ -112,6 +169,8 @@ impl AddAssign for Usage {
         self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
         self.cache_read_tokens = self.cache_read_tokens.saturating_add(more.cache_read_tokens);
         self.cache_write_tokens = self.cache_write_tokens.saturating_add(more.cache_write_tokens);
+        self.extra_nanodollars = self.extra_nanodollars.saturating_add(more.extra_nanodollars);
+        self.incomplete = self.incomplete || more.incomplete;
     }
 }
 

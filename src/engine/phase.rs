@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::ops::Range;
 
-use super::{Failure, Key, Value};
+use super::key::{Keys, ValueHash};
+use super::{Failure, Value};
 use crate::plan::Selector;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,9 +32,8 @@ pub(super) struct PhaseState {
     pub results: Vec<Value>,
     pub failures: BTreeMap<usize, Failure>,
     /// The values of the tokens that are the same for every item.
-    pub tokens: HashMap<Selector, (Value, Key)>,
-    /// How many steps have had each key.
-    pub occurrences: HashMap<Key, u32>,
+    pub tokens: HashMap<Selector, (Value, ValueHash)>,
+    pub keys: Keys,
 }
 
 #[derive(Debug)]
@@ -68,6 +68,6 @@ impl PhaseState {
     }
 
     pub fn failures_in(&self, steps: Range<usize>) -> Value {
-        self.failures.range(steps).map(|(_, failure)| Value::of(failure)).collect()
+        self.failures.range(steps).map(|(_, failure)| failure.to_value()).collect()
     }
 }

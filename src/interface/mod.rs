@@ -1,25 +1,12 @@
-//! What people, scripts, editors and coding agents talk to. It reads a request, calls down and prints; it decides nothing about
-//! what a workflow means.
+//! What people, scripts, editors and coding agents talk to. It reads a request, calls `service` and prints.
+//! It holds no rule about what a workflow means, or how a run starts.
 
-mod agents;
 mod cli;
+mod clients;
 mod library;
 mod lsp;
 mod view;
 mod watch;
 
 pub use cli::main;
-pub use library::{Backend, Diagnostic, Error, Failure, Phase, Plan, Run, Step, compile};
-
-use crate::compiler::Context;
-use crate::runtime::Settings;
-use crate::runtime::agent::BackendName;
-
-fn context_of(settings: &Settings) -> Context {
-    Context {
-        tiers: settings.tiers.clone(),
-        fanout_allowlist: settings.fanout_allowlist.clone(),
-        mcp_servers: settings.mcp_servers.keys().cloned().collect(),
-        has_extensions: settings.backend == BackendName::Pi,
-    }
-}
+pub use library::{Agent, Backend, Diagnostic, Error, Failure, Outcome, Phase, Plan, Run, Step, compile};

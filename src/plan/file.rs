@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{Effect, MAX_ITEMS, MAX_PHASES, Over, Phase, Plan, Selector, Source, is_phase_id, order, output_schema};
+use super::{MAX_ITEMS, MAX_PHASES, Over, Phase, Plan, Selector, Source, is_phase_id, order, output_schema};
 
 const VERSION: u64 = 1;
 
@@ -71,7 +71,7 @@ impl Plan {
     fn verify_phase(&self, phase: &Phase, index: usize) -> Result<(), LoadError> {
         ensure(phase.concurrency != Some(0), "a phase has a concurrency of 0")?;
         ensure(phase.step.schema.is_none_or(|at| at < self.schemas.len()), "a step's schema is missing")?;
-        ensure(phase.effect == Effect::of(phase), "a phase's effect doesn't follow from its tools")?;
+        ensure(phase.effect == phase.effect_of_tools(), "a phase's effect doesn't follow from its tools")?;
         if let Some(Over::Items(items)) = &phase.over {
             ensure(items.len() <= MAX_ITEMS, "a fan-out has too many items")?;
         }

@@ -4,11 +4,13 @@
 //! reformatting a spec keeps its hash. Pure, and imports no other folder.
 
 pub mod draw;
+mod edge;
 mod file;
 mod model;
 pub mod order;
 pub mod output_schema;
 mod selector;
+pub mod subschemas;
 pub mod tools;
 
 use std::collections::BTreeMap;
@@ -18,9 +20,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use edge::{Edge, EdgeKind, PhaseId};
 pub use file::LoadError;
 pub use model::{Route, ThinkingLevel, Tier, Tiers, is_concrete_model};
-pub use order::{Edge, EdgeKind};
 pub use selector::{Filter, Part, Selector, Source, Template, is_name, is_phase_id};
 pub use tools::Effect;
 
@@ -40,10 +42,6 @@ pub struct Plan {
     pub result: Selector,
     pub report: Option<Selector>,
 }
-
-/// An index into [`Plan::phases`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct PhaseId(pub usize);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -132,6 +130,11 @@ impl Index<PhaseId> for Plan {
 }
 
 impl Phase {
+    /// Whether one of its tools can change a file, even if it is trusted not to.
+    pub fn can_write(&self) -> bool {
+        self.effect == Effect::Writing || self.step.tools.iter().any(|tool| tools::has_effects(tool))
+    }
+
     pub fn over_selector(&self) -> Option<&Selector> {
         match &self.over {
             Some(Over::Selector(selector)) => Some(selector),
@@ -148,6 +151,12 @@ impl Phase {
         self.when.iter().chain(self.over_selector()).chain(self.tokens())
     }
 
+    /// What `effect` must be.
+    fn effect_of_tools(&self) -> Effect {
+        let tools = self.step.tools.iter().map(String::as_str);
+        Effect::of_tools(tools, self.lacks_isolation(), self.step.uses_extensions())
+    }
+
     /// Whether items share the working folder with no owner, so that none of them may change it.
     pub fn lacks_isolation(&self) -> bool {
         self.over.is_some() && self.write_isolation.is_none()
@@ -155,6 +164,20 @@ impl Phase {
 }
 
 impl Step {
+    /// Gives `None` if the step names a tier that `tiers` lacks.
+    pub fn route(&self, tiers: &Tiers) -> Option<Route> {
+        let (model, tier_level) = match self.model.as_deref() {
+            None => (None, None),
+            Some(name) => match tiers.get(name) {
+                Some(tier) => (tier.model.as_deref(), tier.thinking_level),
+                None if is_concrete_model(name) => (Some(name), None),
+                None => return None,
+            },
+        };
+        let model = model.unwrap_or_default().to_owned();
+        Some(Route { model, thinking_level: self.thinking_level.or(tier_level) })
+    }
+
     pub fn is_builder(&self) -> bool {
         self.tools.iter().any(|tool| tools::BUILDER.contains(&tool.as_str()))
     }

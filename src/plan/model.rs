@@ -6,8 +6,6 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Step;
-
 /// How hard the model thinks. A model that lacks the level gets its nearest one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -33,8 +31,12 @@ impl fmt::Display for ThinkingLevel {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tier {
+    /// `None` stands for the run's.
+    pub backend: Option<String>,
     /// `None` stands for the session model.
     pub model: Option<String>,
+    /// Where a step that would be dropped gets one more attempt.
+    pub fallback_model: Option<String>,
     pub thinking_level: Option<ThinkingLevel>,
     /// When to pick this tier. It is for whoever writes the spec, and never reaches an agent.
     pub instructions: Option<String>,
@@ -46,33 +48,36 @@ pub type Tiers = BTreeMap<String, Tier>;
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Route {
-    /// `PROVIDER/MODEL` or `local`. Until a run fills it in, the session model is empty.
+    /// `PROVIDER/MODEL`, `local` or `AGENT:MODEL`. Until a run fills it in, the session model is empty.
     pub model: String,
     pub thinking_level: Option<ThinkingLevel>,
 }
 
 impl Route {
-    /// Gives `None` if the step names a tier that `tiers` lacks.
-    pub fn of(step: &Step, tiers: &Tiers) -> Option<Self> {
-        let (model, tier_level) = match step.model.as_deref() {
-            None => (None, None),
-            Some(name) => match tiers.get(name) {
-                Some(tier) => (tier.model.as_deref(), tier.thinking_level),
-                None if is_concrete_model(name) => (Some(name), None),
-                None => return None,
-            },
-        };
-        let model = model.unwrap_or_default().to_owned();
-        Some(Self { model, thinking_level: step.thinking_level.or(tier_level) })
+    pub const AGENTS_CHOICE: &str = "default";
+
+    pub fn with_model(&self, model: &str) -> Self {
+        Self { model: model.to_owned(), thinking_level: self.thinking_level }
     }
 
+    /// The coding agent that runs it, if one does.
+    pub fn agent(&self) -> Option<&str> {
+        self.model.split_once(':').map(|(agent, _)| agent).filter(|agent| !agent.contains('/'))
+    }
+
+    /// `None` leaves the choice to the agent.
+    pub fn agents_model(&self) -> Option<&str> {
+        Some(self.name()).filter(|name| *name != Self::AGENTS_CHOICE)
+    }
+
+    /// Or the agent.
     pub fn provider(&self) -> &str {
-        self.model.split_once('/').map_or(&self.model, |(provider, _)| provider)
+        self.model.split_once(['/', ':']).map_or(&self.model, |(provider, _)| provider)
     }
 
     /// The model's name at its provider. It is empty for plain `local`.
     pub fn name(&self) -> &str {
-        self.model.split_once('/').map_or("", |(_, name)| name)
+        self.model.split_once(['/', ':']).map_or("", |(_, name)| name)
     }
 }
 

@@ -4,27 +4,9 @@ use std::collections::BTreeMap;
 
 use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
-use serde::{Deserialize, Serialize};
 
+use super::edge::{Edge, EdgeKind};
 use super::{Effect, Phase, PhaseId, Plan, Selector};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Edge {
-    pub phase: PhaseId,
-    pub kind: EdgeKind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum EdgeKind {
-    /// It reads the earlier phase's results or failures, and waits for all of them.
-    Data,
-    /// It takes its items from the earlier phase while that still runs.
-    Stream,
-    /// It waits only because one of the two writes, or the earlier one is a builder.
-    Order,
-}
 
 /// The edges into each phase.
 ///

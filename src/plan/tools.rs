@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::Phase;
-
 pub const BUILT_IN: [&str; 7] = ["read", "grep", "find", "ls", "bash", "edit", "write"];
 pub const READ_ONLY: [&str; 4] = ["read", "grep", "find", "ls"];
 pub const BUILDER: [&str; 4] =
     ["search_dynamic_extensions", "create_dynamic_extension", "copy_dynamic_extension", "validate_dynamic_extension"];
 /// The tool through which every step submits its result.
 pub const OUTPUT: &str = "structured_output";
+/// The tool through which a step with tools gives up.
+pub const BLOCKED: &str = "report_blocked";
 pub const MCP_PREFIX: &str = "mcp__";
 
 /// What a phase may do to the working folder.
@@ -24,11 +24,6 @@ pub enum Effect {
 }
 
 impl Effect {
-    pub fn of(phase: &Phase) -> Self {
-        let tools = phase.step.tools.iter().map(String::as_str);
-        Self::of_tools(tools, phase.lacks_isolation(), phase.step.uses_extensions())
-    }
-
     /// In a fan-out that lacks isolation, `bash` is trusted to change nothing.
     pub fn of_tools<'a>(tools: impl Iterator<Item = &'a str>, lacks_isolation: bool, uses_extensions: bool) -> Self {
         let mut tools = tools.filter(|&tool| tool != OUTPUT).peekable();
@@ -48,6 +43,16 @@ impl Effect {
 /// Whether a fan-out without `writeIsolation` may list this tool. `allowlist` holds the names that settings add.
 pub fn is_shareable(tool: &str, allowlist: &BTreeSet<String>) -> bool {
     READ_ONLY.contains(&tool) || tool == "bash" || tool == OUTPUT || allowlist.contains(tool)
+}
+
+/// Whether a call of this tool may change anything.
+pub fn has_effects(tool: &str) -> bool {
+    !READ_ONLY.contains(&tool) && ![OUTPUT, BLOCKED].contains(&tool)
+}
+
+/// Whether it is known which files a call of this tool has changed.
+pub fn reports_its_changes(tool: &str) -> bool {
+    READ_ONLY.contains(&tool) || ["edit", "write", OUTPUT, BLOCKED].contains(&tool)
 }
 
 /// How a step lists a tool of an MCP server. Providers allow no other signs in a name.

@@ -4,6 +4,8 @@
 //! part of a normal build.
 
 mod generate;
+#[cfg(test)]
+mod kills;
 mod reference;
 mod runs;
 mod simulate;
@@ -78,11 +80,23 @@ mod tests {
     fn samples() {
         let entries = ignore::Walk::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples")).map(Result::unwrap);
         for entry in entries.filter(|entry| entry.path().is_file()) {
-            let text = std::fs::read_to_string(entry.path()).unwrap();
+            let text = String::from_utf8_lossy(&std::fs::read(entry.path()).unwrap()).into_owned();
             tokens_parse_safely(&text);
             spec_compiles_safely(&text);
             plan_loader_is_safe(&text);
         }
+    }
+
+    /// The properties of runs pass over a spec that has no plan, so they would hold if none had one.
+    #[test]
+    fn many_generated_specs_have_a_plan() {
+        let has_plan = |seed: &u64| {
+            let mut dice = [0; 1500];
+            fastrand::Rng::with_seed(*seed).fill(&mut dice);
+            simulate::plan_despite_types(&spec(&dice)).is_some()
+        };
+        let count = (0..100).filter(has_plan).count();
+        assert!(count > 33, "only {count} of 100 have a plan");
     }
 
     proptest! {

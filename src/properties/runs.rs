@@ -23,7 +23,9 @@ pub fn any_order_gives_the_sequential_result(bytes: &[u8]) {
     let shuffled = simulate(&plan, 1 + roll(dice, 8), false, |running| roll(dice, running)).expect("it ran before");
     assert_eq!(shuffled.prompts, sequential.prompts, "{spec}");
     assert_eq!(json!(shuffled.aggregate), json!(sequential.aggregate), "{spec}");
-    for (agents, phase) in Agents::of_each_phase(&plan).iter().zip(&shuffled.aggregate.phases) {
+    let pictured = Agents::of_each_phase(&plan);
+    assert_eq!([pictured.len(), shuffled.aggregate.phases.len()], [plan.phases.len(); 2], "{spec}");
+    for (agents, phase) in pictured.iter().zip(&shuffled.aggregate.phases) {
         assert!((agents.least..=agents.most.unwrap_or(usize::MAX)).contains(&phase.ran), "{agents} in {spec}");
     }
 }
@@ -45,6 +47,7 @@ pub fn types_are_sound(bytes: &[u8]) {
     for (found, selector) in model.uses().filter_map(|found| Some((found, found.selector.as_ref()?))) {
         evaluate(selector, &aggregate).inspect(|selected| check(found, selected));
     }
+    assert_eq!([model.facts.len(), aggregate.phase_failures.len()], [plan.phases.len(); 2], "{spec}");
     for ((phase, facts), (_, failures)) in plan.phases.iter().zip(&model.facts).zip(&aggregate.phase_failures) {
         let items = match &phase.over {
             Some(Over::Items(items)) => items.iter().map(Value::from).collect(),

@@ -11,7 +11,7 @@ use crate::engine::{
     AgentId, Aggregate, Args, Assignment, Command, Engine, Event, FailureCode, Fault, Identity, Key, Options, Origin,
     Outcome, Usage,
 };
-use crate::plan::{Effect, Plan, Route, output_schema};
+use crate::plan::{Effect, PhaseId, Plan, Route, output_schema};
 use crate::text::Code;
 
 pub(super) const TYPE_ERRORS: [Code; 3] = [Code::NotAnArray, Code::ImpossibleField, Code::NeverMatches];
@@ -36,8 +36,20 @@ pub(super) fn simulate(
     mut next: impl FnMut(usize) -> usize,
 ) -> Option<Simulation> {
     let routes = vec![Route { model: "local".to_owned(), thinking_level: None }; plan.phases.len()];
-    let mut engine =
-        Engine::new(plan.clone(), Args::default(), Options { concurrency, sequential, limit: None, routes }).ok()?;
+    let mut engine = Engine::new(
+        plan.clone(),
+        Args::default(),
+        Options {
+            concurrency,
+            sequential,
+            batch: false,
+            limit: None,
+            sample: None,
+            columns: Default::default(),
+            routes,
+        },
+    )
+    .ok()?;
     let validators: Vec<_> = plan.schemas.iter().map(|it| output_schema::compile(it).expect("it is checked")).collect();
     let (mut running, mut prompts) = (Vec::<Assignment>::new(), BTreeMap::new());
     loop {
@@ -78,18 +90,27 @@ fn answer(plan: &Plan, validators: &[jsonschema::Validator], assignment: &Assign
         Ok(prompt) => prompt.text,
         Err(fault) => return fault.into(),
     };
+    let usage = Usage { input_tokens: prompt.len() as u64, ..Usage::default() };
+    let result = result_for(plan, validators, assignment.agent.phase, &prompt);
+    Outcome { result: result.ok_or_else(|| Fault::new(FailureCode::Schema, "no valid result")), usage }
+}
+
+pub(super) fn result_for(
+    plan: &Plan,
+    validators: &[jsonschema::Validator],
+    phase: PhaseId,
+    prompt: &str,
+) -> Option<serde_json::Value> {
     let mut hasher = DefaultHasher::new();
     prompt.hash(&mut hasher);
     let mut bytes = [0; 1024];
     fastrand::Rng::with_seed(hasher.finish()).fill(&mut bytes);
     let dice = &mut Dice::new(&bytes);
-    let result = match plan[assignment.agent.phase].step.schema {
+    match plan[phase].step.schema {
         _ if generate::roll(dice, 8) == 0 => None,
         None => Some(generate::record(dice, 2)),
         Some(index) => (0..8)
             .map(|_| generate::attempt(dice, &plan.schemas[index], &plan.schemas[index], 6))
             .find(|result| result.is_object() && validators[index].is_valid(result)),
-    };
-    let usage = Usage { input_tokens: prompt.len() as u64, ..Usage::default() };
-    Outcome { result: result.ok_or_else(|| Fault::new(FailureCode::Schema, "no valid result")), usage }
+    }
 }

@@ -58,7 +58,7 @@ pub fn plan_loader_is_safe(text: &str) {
 }
 
 fn parse(text: &str) -> Option<Value> {
-    json::parse_to_depth(text, json::MAX_DEPTH + Plan::EXTRA_DEPTH, &mut Report::default()).map(|root| root.to_value())
+    json::parse_or_first_error(text, json::MAX_DEPTH + Plan::EXTRA_DEPTH).ok().map(|root| root.to_value())
 }
 
 fn check_spans(text: &str, diagnostics: &[Diagnostic]) {

@@ -85,6 +85,7 @@ codes! {
     Warning UnusedSchema "unused-schema",
     Warning UnusedPhase "unused-phase",
     Warning UnusedItem "unused-item",
+    Warning EarlyItem "early-item",
     Warning IgnoredOver "ignored-over",
     Warning MissingJoinKey "missing-join-key",
     Warning UnknownTool "unknown-tool",
@@ -94,6 +95,12 @@ codes! {
     Error TypeClash "type-clash",
     Error UngrantedTool "ungranted-tool",
     Error Unsupported "unsupported",
+    Error Deadlock "deadlock",
+    Error WriteConflict "write-conflict",
+    Warning PossibleDeadlock "possible-deadlock",
+    Warning TableGap "table-gap",
+    Warning TableOverlap "table-overlap",
+    Warning NoTimeZone "no-time-zone",
     Warning NoEffect "no-effect",
 }
 

@@ -11,5 +11,5 @@ pub mod words;
 
 pub use code::{Code, Severity};
 pub use diagnostic::{Checked, Diagnostic, Report};
-pub use source::{MAX_FILE_BYTES, NotText, Source, decode};
+pub use source::{Encoding, MAX_FILE_BYTES, NotText, Source, decode};
 pub use span::{Span, Spanned};

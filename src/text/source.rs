@@ -74,6 +74,36 @@ pub fn decode(bytes: &[u8]) -> Result<String, NotText> {
     Ok(text.into_owned())
 }
 
+/// How a file's text is stored, going by its byte-order mark.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    Utf8,
+    Utf8WithMark,
+    Utf16Le,
+    Utf16Be,
+}
+
+impl Encoding {
+    pub fn of(bytes: &[u8]) -> Self {
+        match bytes {
+            [0xff, 0xfe, ..] => Self::Utf16Le,
+            [0xfe, 0xff, ..] => Self::Utf16Be,
+            [0xef, 0xbb, 0xbf, ..] => Self::Utf8WithMark,
+            _ => Self::Utf8,
+        }
+    }
+
+    pub fn encode(self, text: &str) -> Vec<u8> {
+        let units = || [0xfeff].into_iter().chain(text.encode_utf16());
+        match self {
+            Self::Utf8 => text.into(),
+            Self::Utf8WithMark => format!("\u{feff}{text}").into(),
+            Self::Utf16Le => units().flat_map(u16::to_le_bytes).collect(),
+            Self::Utf16Be => units().flat_map(u16::to_be_bytes).collect(),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,6 +1,7 @@
 //! Small helpers for wording messages.
 
 use std::borrow::Cow;
+use std::path::PathBuf;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Suggestion<'a> {
@@ -118,6 +119,12 @@ pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
 pub fn json_escaped(text: &str) -> String {
     let quoted = serde_json::Value::from(text).to_string();
     quoted[1..quoted.len() - 1].to_owned()
+}
+
+/// A [`list`] of files.
+pub fn paths<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> String {
+    let names: Vec<String> = paths.into_iter().map(|path| path.display().to_string()).collect();
+    list(names.iter().map(String::as_str), "and")
 }
 
 #[cfg(test)]

@@ -19,9 +19,11 @@ import psutil
 ROOT = Path(__file__).resolve().parents[2]
 WORK = ROOT / "target/app-tests"
 ULTRA = Path(os.environ.get("ULTRA_BIN") or ROOT / "target/debug/ultra").absolute()
+OWN = {"orders": ROOT / "tests/app/orders", "released": ROOT / "tests/samples/app-v1/triage"}
 # How long anything may take before a test gives up on it. A first start installs the host's packages.
 PATIENCE = 60
 FIRST_START = 600
+OPERATOR = ("--user", "ada", "--role", "lead,manager,clerk,operator")
 
 
 def until(found, patience=PATIENCE):
@@ -33,8 +35,8 @@ def until(found, patience=PATIENCE):
     return value
 
 
-def as_role(roles):
-    return {"X-Forwarded-User": "ada", "X-Forwarded-Groups": roles}
+def as_role(roles, user="ada"):
+    return {"X-Forwarded-User": user, "X-Forwarded-Groups": roles}
 
 
 @dataclass
@@ -63,9 +65,9 @@ class App:
             "XDG_CACHE_HOME": str(WORK / "cache"),
             "STOCK_URL": peer.url,
         }
-        if name == "orders":
-            shutil.copytree(ROOT / "tests/app/orders", self.folder)
-        else:
+        if name in OWN:
+            shutil.copytree(OWN[name], self.folder)
+        elif not self.folder.exists():
             self.must("app", "new", self.folder, "--template", name)
         self.generate()
 
@@ -76,12 +78,13 @@ class App:
         if self.process:
             self.stop()
 
-    def ultra(self, *arguments):
-        command = [ULTRA, *arguments]
-        return subprocess.run(command, env=self.environment, capture_output=True, text=True, timeout=FIRST_START)
+    def ultra(self, *arguments, cwd=None):
+        return subprocess.run(
+            [ULTRA, *arguments], cwd=cwd, env=self.environment, capture_output=True, text=True, timeout=FIRST_START
+        )
 
-    def must(self, *arguments):
-        ran = self.ultra(*arguments)
+    def must(self, *arguments, cwd=None):
+        ran = self.ultra(*arguments, cwd=cwd)
         assert ran.returncode == 0, ran.stdout + ran.stderr
         return ran.stdout
 
@@ -172,6 +175,17 @@ class App:
             for line in response:
                 if line.startswith(b"event: "):
                     yield line[7:].decode().strip(), json.loads(response.readline().removeprefix(b"data: "))
+
+    def operate(self, *arguments):
+        """Runs `ultra app instances`, `retry` or `cancel`."""
+        return self.ultra("app", *map(str, arguments), "--database", self.scratch / "app.sqlite")
+
+    def instances(self):
+        """The oldest first."""
+        return json.loads(self.operate("instances", "--format", "json").stdout)[::-1]
+
+    def tasks(self):
+        return sorted(task["task"] for task in self.get("/tasks").json)
 
     def settle(self, patience=PATIENCE):
         """Waits until no instance is running, and gives their counts by status."""

@@ -24,10 +24,11 @@ class Request:
 class Peer(ThreadingHTTPServer):
     """`script` takes a request, and gives a list: an HTTP status, or the pieces of an agent's result.
 
-    At HOLD, the reply waits until the test calls `release`.
+    At HOLD, the reply waits until the test calls `release`. CUT ends it as the limit on output does.
     """
 
     HOLD = object()
+    CUT = object()
     request_queue_size = 128
 
     def __init__(self):
@@ -63,10 +64,12 @@ class Handler(BaseHTTPRequestHandler):
             self._play(pieces)
 
     def _play(self, pieces):
-        opened = False
+        opened, finish = False, "tool_calls"
         for piece in pieces:
             if piece is Peer.HOLD:
                 self.server.released.wait()
+            elif piece is Peer.CUT:
+                finish = "length"
             elif isinstance(piece, int):
                 self._begin(piece, "application/json")
                 self.wfile.write(b"{}" if piece == 200 else b'{"error": {"message": "scripted failure"}}')
@@ -78,7 +81,7 @@ class Handler(BaseHTTPRequestHandler):
                 function = {"name": "structured_output", "arguments": piece}
                 self._chunk({"tool_calls": [{"index": 0, "id": "call", "type": "function", "function": function}]})
         if opened:
-            self._chunk({}, finish_reason="tool_calls")
+            self._chunk({}, finish_reason=finish)
             self._event({"choices": [], "usage": {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}})
             self.wfile.write(b"data: [DONE]\n\n")
 

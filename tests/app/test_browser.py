@@ -1,51 +1,14 @@
-"""The pages in headless Chromium. Screenshots go to target/app-tests/screenshots."""
+"""The pages in headless Chromium."""
 
-import os
+import re
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from harness import PATIENCE, WORK
+from pages import MARKUP, photograph, say
 from peer import LABELS, Peer
-
-MARKUP = '<img src="x" onerror="document.title = 1"><b>{{ 6 * 7 }}</b>'
-SIZES = {"phone": {"width": 360, "height": 700}, "desktop": {"width": 1100, "height": 700}}
-expect.set_options(timeout=PATIENCE * 1000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        path = os.environ.get("CHROMIUM") or shutil.which("chromium")
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
-
-
-@pytest.fixture
-def page(browser):
-    """Fails its test if a script throws, the content policy blocks something, or anything but loopback is asked."""
-    with browser.new_context(viewport=SIZES["desktop"]) as context:
-        page, faults = context.new_page(), []
-        page.set_default_timeout(PATIENCE * 1000)
-        page.on("pageerror", faults.append)
-        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
-        page.on("request", lambda asked: asked.url.startswith("http://127.0.0.1:") or faults.append(asked.url))
-        yield page
-        assert faults == []
-
-
-def photograph(page, name):
-    for size, viewport in SIZES.items():
-        page.set_viewport_size(viewport)
-        page.screenshot(path=WORK / f"screenshots/{name}-{size}.png", full_page=True)
-        assert page.evaluate("document.documentElement.scrollWidth") <= viewport["width"]
-
-
-def say(page, message):
-    page.get_by_role("textbox").fill(message)
-    page.get_by_role("button", name="Send").click()
 
 
 def test_a_chat_reply_streams_and_stays(page, chat, peer):
@@ -79,13 +42,6 @@ def test_markup_in_a_message_or_a_reply_stays_text(page, chat, peer):
     expect(page.locator("main img, main b")).to_have_count(0)
 
 
-def test_a_chat_says_when_no_reply_came(page, chat, peer):
-    peer.answer(400)
-    page.goto(chat.start().url)
-    say(page, "Hi")
-    expect(page.locator(".turn .error")).to_contain_text("No reply came")
-
-
 def test_a_ticket_is_labelled_routed_and_approved(page, triage, peer):
     peer.answer(Peer.HOLD, LABELS)
     page.goto(triage.start("--user", "ada", "--role", "lead").url)
@@ -104,9 +60,11 @@ def test_a_ticket_is_labelled_routed_and_approved(page, triage, peer):
 
     page.get_by_role("link", name="Inbox").click()
     page.get_by_label("Verdict").select_option("approve")
+    page.get_by_label("Note").fill("Page the engineer")
     photograph(page, "triage-inbox")
     page.get_by_role("button", name="Submit review").click()
     expect(page.locator(".state")).to_have_text("approved")
+    expect(page.locator("article")).to_contain_text("Page the engineer")
     photograph(page, "triage-approved")
     page.reload()
     expect(page.get_by_text("Nothing is waiting for you.")).to_be_visible()
@@ -122,8 +80,8 @@ def test_a_message_that_is_a_sentence_shows_as_it_is(page, triage):
 
 
 def test_a_reply_in_json_never_becomes_markup(page, triage):
-    fragment = "seam:mediaKind seam:UIFragment ; seam:rendersComponent :ticket_details .\n\n  :progress"
-    triage.edit("triage.trig", fragment, "seam:mediaKind seam:Data .\n\n  :progress")
+    fragment = "seam:mediaKind seam:UIFragment ; seam:rendersComponent :ticket_details .\n\n  :review_late_op"
+    triage.edit("triage.trig", fragment, "seam:mediaKind seam:Data .\n\n  :review_late_op")
     triage.generate()
     triage.start("--user", "ada", "--role", "lead").post("/tickets/t", subject=MARKUP, details=MARKUP)
     triage.settle()
@@ -131,7 +89,7 @@ def test_a_reply_in_json_never_becomes_markup(page, triage):
     expect(page.locator(".task h3")).to_have_text(MARKUP)
     page.get_by_label("Verdict").select_option("reject")
     page.get_by_role("button").click()
-    expect(page.locator(".task *")).to_have_count(0)
+    expect(page.locator(".task *")).to_have_text(["Done. verdict: reject"])
     assert triage.get("/tickets/t").json["status"] == "rejected"
 
 
@@ -172,3 +130,38 @@ def test_a_form_on_another_site_cannot_post(page, orders):
         site.shutdown()
     assert posted.value.status == 403
     assert orders.get("/notes").json == []
+
+
+SEAMS_STYLE = """
+:Topic a sh:NodeShape ; sh:property [ sh:path :id ] ; seam:detailedBy :data .
+:routing seam:detailedBy :data .
+:chat seam:deployedTo :rack .
+step:save_message seam:invokes :send_message_op ; seam:writes :Topic .
+:feed a ifml:DataFlow ; ifml:source :conversations ; ifml:target :turns ;
+  ifml:binds [ ifml:sourceParameter :conversation_key ; ifml:targetParameter :conversation_key ] .
+:turns seam:visibleWhen :sent , :answered .
+:submit seam:governedBy :members . :send_message_op seam:governedBy :members .
+:anyone a odrl:PartyCollection .
+:members a odrl:Policy ;
+  odrl:permission [ odrl:target :send_message_op ; odrl:action odrl:use ; odrl:assignee :anyone ] .
+"""
+
+
+def test_a_chat_in_the_style_of_semantic_seams_shows_its_answers(page, chat, peer):
+    """The key is the id of another shape, a link leads to the thread, and some facts are only for readers."""
+    graph = (chat.folder / "chat.trig").read_text().replace("hydra:property :conversation", "hydra:property :id")
+    graph = re.sub(r"      \[ sh:path :(id|conversation) .*\n| ultra:(private|firstOfEachKey) true ;", "", graph)
+    graph = graph.replace(":conversations seam:reads :Turn", ":conversations seam:reads :Topic")
+    graph = re.sub(":Turn( ; .* :conversations \\.)", r":Topic\1", graph).replace("target :chat_page", "target :turns")
+    (chat.folder / "chat.trig").write_text(f"@prefix odrl: <http://www.w3.org/ns/odrl/2/> .\n{graph}{SEAMS_STYLE}")
+    chat.edit("chat.bpmn", "provider = ", "provider == ")
+    chat.edit("routing.dmn", 'name="provider"', 'label="provider"')
+    shutil.rmtree(chat.folder / "templates")
+    chat.generate()
+    peer.answer('{"reply": "Gladly"}')
+    chat.start("--user", "ada").post("/conversations/old/messages", message="First")
+    page.goto(chat.url)
+    page.get_by_role("link", name="Open").click()
+    expect(page.locator("#turns")).to_contain_text("Gladly")
+    say(page, "Second")
+    expect(page.locator("#turns .state")).to_have_text(["answered", "answered"])

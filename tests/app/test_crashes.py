@@ -3,12 +3,16 @@
 import contextlib
 import http.client
 import itertools
+import random
+import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import until
+from harness import OPERATOR, until
 from peer import LABELS, Peer
+from sketches import flows, tasks, timer
 
 CLERK = ("--user", "ada", "--role", "clerk")
 
@@ -23,6 +27,7 @@ def test_a_call_that_was_cut_off_is_made_again(orders, peer, item, path):
     assert orders.start().settle() == {"waiting": 1}
     first, second = peer.requests[:2]
     assert (first.path, second.path) == (path, path)
+    assert bool(first.headers["idempotency-key"]) == (item == "nut")
     assert first.headers["idempotency-key"] == second.headers["idempotency-key"]
 
 
@@ -85,14 +90,65 @@ def test_a_run_goes_on_if_the_model_asks_for_that(triage, peer, end):
     assert len(peer.requests) == 2
 
 
-def test_a_run_is_never_repeated_unasked(triage, peer):
-    triage.edit("triage.trig", " ; ultra:resume true", "")
-    triage.generate()
-    open_ticket_and_hold(triage, peer)
-    triage.kill()
-    assert triage.start().settle() == {"waiting": 1}
-    assert triage.get("/tickets/t").json["queue"] == "front desk"
+def test_a_run_is_never_repeated_unasked(released, peer):
+    released.edit("triage.trig", " ; ultra:resume true", "")
+    released.generate()
+    open_ticket_and_hold(released, peer)
+    released.kill()
+    assert released.start().settle() == {"waiting": 1}
+    assert released.get("/tickets/t").json["queue"] == "front desk"
     assert len(peer.requests) == 1
+
+
+def test_random_kills_across_timers_forks_and_subprocesses_lose_nothing_and_repeat_no_task(sketch, peer):
+    app = sketch(
+        main=f"""<startEvent id="start"/><endEvent id="end"/>{tasks("fork join", "parallelGateway")}
+        <intermediateCatchEvent id="pause">{timer("Duration", "PT0.2S")}</intermediateCatchEvent>
+        <subProcess id="sub"><startEvent id="in"/><serviceTask id="inner"/>{tasks("sign")}
+        {flows("in inner sign")}</subProcess>
+        <userTask id="ignored"/><exclusiveGateway id="either"/>
+        <boundaryEvent id="late" attachedToRef="ignored">{timer("Duration", "PT0.4S")}</boundaryEvent>
+        <serviceTask id="each"><multiInstanceLoopCharacteristics><loopCardinality>2</loopCardinality>
+        </multiInstanceLoopCharacteristics></serviceTask>
+        <callActivity id="call" calledElement="other"/>
+        {flows("start fork pause sub join call end", "fork ignored either", "late each either join")}""",
+        other=f'<startEvent id="begin"/><serviceTask id="last"/>{flows("begin last")}',
+    )
+    dice, keys, started, signed = random.Random(1), map(str, itertools.count()), [], []
+    peer.script = lambda _: time.sleep(0.03) or [200]
+
+    def sign():
+        for task in app.get("/tasks").json:
+            if task["task"] == "sign" and app.post(task["url"], sign="yes").status == 200:
+                signed.append(task["key"])
+
+    def work():
+        with contextlib.suppress(OSError, http.client.HTTPException):
+            for key in keys:
+                assert app.post(f"/cases/{key}", title="Case").status == 200
+                started.append(key)
+                sign()
+                time.sleep(0.05)
+
+    for _ in range(20):
+        app.start(*OPERATOR)
+        with ThreadPoolExecutor(1) as pool:
+            client = pool.submit(work)
+            time.sleep(dice.uniform(0.05, 0.7))
+            app.kill()
+        assert client.exception() is None
+
+    app.start(*OPERATOR)
+    until(lambda: sign() or app.settle().keys() == {"finished"})
+    instances = app.instances()
+    assert {each["key"] for each in instances} >= set(started) != set()
+    assert len(signed) == len(set(signed))
+    # A call that was cut off is made again with its key, so each key is one visit.
+    visits = Counter(path for path, _ in {(each.path, each.headers["idempotency-key"]) for each in peer.requests})
+    assert visits == {"/inner": len(instances), "/each": 2 * len(instances), "/last": len(instances)}
+    for each in instances:
+        history = app.get(f"/ultra/instances/{each['id']}", {"Accept": "text/html"}).text
+        assert [history.count(what) for what in ("completed “sign”", "“pause” was due", "“late” was due")] == [1, 1, 1]
 
 
 def test_a_second_host_is_kept_from_the_database(orders):

@@ -59,15 +59,15 @@ def test_a_pattern_that_python_cannot_read_stops_the_start(triage):
     triage.edit("triage.trig", "sh:maxLength 120", 'sh:pattern "(?<=a+)b"')
     triage.generate()
     refused = triage.ultra(*triage.command())
-    assert refused.returncode != 0
+    assert refused.returncode == 2
     assert "the `sh:pattern` of `subject` in :Ticket" in refused.stderr
 
 
 def test_the_app_starts_on_another_model_only_if_told_to(orders):
     orders.edit("orders.trig", "sh:minInclusive 1 ;", "sh:minInclusive 1 ; sh:maxInclusive 3 ;")
-    assert orders.ultra("app", "gen", orders.folder, "--check").returncode != 0
+    assert orders.ultra("app", "gen", orders.folder, "--check").returncode == 1
     refused = orders.ultra(*orders.command())
-    assert refused.returncode != 0
+    assert refused.returncode == 2
     assert "--allow-stale" in refused.stderr
     orders.start("--allow-stale")
     assert orders.post("/orders/o", item="nut", count=4).violations == [("count", "maxInclusive")]

@@ -1,120 +1,109 @@
-"""SpiffWorkflow, as the host drives it, against a walker that only follows arrows."""
+"""The guarded engine, against a walker that only follows arrows."""
 
 import random
-from dataclasses import dataclass, field
 
 import pytest
 
-from ultra_host.engine import Engine
+from sketches import definitions, flows, tasks
+from stubs import Stubbed, read
 from ultra_host.errors import Failure
+from walker import Drawing, Walker
 
-CODES = ("first", "second")
-
-
-@dataclass
-class Diagram:
-    tasks: dict[str, str] = field(default_factory=dict)
-    boundaries: dict[tuple[str, str | None], str] = field(default_factory=dict)
-    gateways: dict[str, list[str]] = field(default_factory=dict)
-    """The targets of each, of which the last is the default."""
-
-    def xml(self, drawing=""):
-        def flow(name, source, target, condition=""):
-            condition = condition and f"<conditionExpression>{condition}</conditionExpression>"
-            return f'<sequenceFlow id="{name}" sourceRef="{source}" targetRef="{target}">{condition}</sequenceFlow>'
-
-        parts = ['<startEvent id="Start"/><endEvent id="End"/>', flow("in", "Start", "t0")]
-        for task, target in self.tasks.items():
-            parts += [f'<serviceTask id="{task}"/>', flow(f"from_{task}", task, target)]
-        for (task, code), target in self.boundaries.items():
-            name, error = f"{task}_{code}", f'errorRef="{code}"' if code else ""
-            parts.append(f'<boundaryEvent id="{name}" attachedToRef="{task}"><errorEventDefinition {error}/>')
-            parts += ["</boundaryEvent>", flow(f"from_{name}", name, target)]
-        for gateway, (*targets, default) in self.gateways.items():
-            parts.append(f'<exclusiveGateway id="{gateway}" default="{gateway}_else"/>')
-            parts.append(flow(f"{gateway}_else", gateway, default))
-            parts += [flow(f"{gateway}_{n}", gateway, target, f"c{n}") for n, target in enumerate(targets)]
-        errors = "".join(f'<error id="{code}" errorCode="{code}"/>' for code in CODES)
-        process = f'<process id="process" isExecutable="true">{"".join(parts)}</process>'
-        namespace = "http://www.omg.org/spec/BPMN/20100524/MODEL"
-        return f'<definitions xmlns="{namespace}">{errors}{process}{drawing}</definitions>'
-
-    def past_gateways(self, node, true):
-        while node in self.gateways:
-            *targets, default = self.gateways[node]
-            node = next((target for n, target in enumerate(targets) if f"c{n}" in true), default)
-        return node
+ENDS = '<startEvent id="start"/><endEvent id="end"/>'
 
 
-def tangle(dice):
-    tasks, gateways = ["t0", "t1", "t2", "t3"], ["g0", "g1"]
-    anywhere = [*tasks, *gateways, *gateways, "End"]
-    return Diagram(
-        # The check refuses a loop that has neither a gateway nor a boundary event on it.
-        {task: dice.choice(anywhere[n + 1 :]) for n, task in enumerate(tasks)},
-        {(task, code): dice.choice(anywhere) for task in tasks for code in (*CODES, None) if dice.random() < 0.3},
-        {"g0": dice.choices([*tasks, "g1", "End"], k=3), "g1": dice.choices([*tasks, "End"], k=dice.randint(1, 3))},
-    )
+def outline(stubbed, token):
+    return token.flow or token.element, sorted(outline(stubbed, each) for each in stubbed.tokens.children(token))
+
+
+def twin(stubbed, walker, token):
+    """The walker's mark for a token. Where several look the same, any will do."""
+    mark = walker.root
+    for each in list(stubbed.tokens.ancestors(token))[-2::-1]:
+        mark = next(inner for inner in mark.inner if inner.outline() == outline(stubbed, each))
+    return mark
 
 
 @pytest.mark.parametrize("restored", [True, False])
-def test_the_token_follows_the_arrows_through_loops_and_boundaries(restored):
-    for seed in range(200):
-        dice, true = random.Random(seed), set()
-        diagram = tangle(dice)
-        engine, at = Engine(diagram.xml(), None, true.__contains__), "t0"
-        for _ in range(25):
-            assert engine.next() == (None if at == "End" else (at, "serviceTask")), seed
-            if at == "End":
+def test_tokens_follow_the_rules_through_random_diagrams(restored):
+    endings = []
+    for seed in range(400):
+        dice, true = random.Random(seed + 1000 * restored), set()
+        drawing = Drawing(dice)
+        stubbed, walker = Stubbed(read(drawing.xml()), true.__contains__), Walker(drawing, true)
+        for _ in range(60):
+            assert bool(stubbed.errors()) == walker.has_failed, seed
+            if walker.has_failed or not stubbed.tokens:
+                assert walker.has_failed or all(mark.listens for mark in walker.root.inner), seed
+                endings.append(walker.has_failed)
                 break
+            assert outline(stubbed, next(iter(stubbed.tokens))) == walker.root.outline(), seed
             if restored:
-                engine = Engine(diagram.xml(), engine.save(), true.__contains__)
+                stubbed.restore()
             true.clear()
-            true.update(name for name in ("c0", "c1") if dice.random() < 0.5)
-            code = dice.choice([*CODES, None, None])
-            caught = code and (diagram.boundaries.get((at, code)) or diagram.boundaries.get((at, None)))
-            if code:
-                assert engine.throw(code) == bool(caught), seed
-            if not caught:
-                engine.complete()
-            at = diagram.past_gateways(caught or diagram.tasks[at], true)
+            true.update(name for name in ("c0", "c1", "c2") if dice.random() < 0.5)
+            waiting = stubbed.waiting()
+            (token,) = dice.choices(waiting, [1 if each.listens else 4 for each in waiting])
+            mark = twin(stubbed, walker, token)
+            if not token.listens and dice.random() < 0.1 and stubbed.engine.throw(token, "first"):
+                stubbed.run()
+                walker.throw(mark)
+            else:
+                stubbed.complete(token)
+                walker.complete(mark)
+    assert endings.count(False) > 200
+    assert endings.count(True) > 10
 
 
-@pytest.mark.parametrize("heights", [(0, 500), (500, 0)])
-def test_moving_a_box_changes_nothing(heights):
-    boxes = "".join(
-        f'<BPMNShape bpmnElement="{task}"><dc:Bounds x="0" y="{y}" width="9" height="9"/></BPMNShape>'
-        for task, y in zip(("t1", "t2"), heights, strict=True)
-    )
-    spaces = 'xmlns="http://www.omg.org/spec/BPMN/20100524/DI" xmlns:dc="http://www.omg.org/spec/DD/20100524/DC"'
-    diagram = Diagram({"t0": "g0", "t1": "End", "t2": "End"}, {}, {"g0": ["t2", "t1", "End"]})
-    engine = Engine(diagram.xml(f"<BPMNDiagram {spaces}><BPMNPlane>{boxes}</BPMNPlane></BPMNDiagram>"), None, bool)
-    engine.next()
-    engine.complete()
-    assert engine.next() == ("t2", "serviceTask")
+def stub(body, holds):
+    return Stubbed(read(definitions(main=ENDS + body)), holds)
 
 
-def test_an_unused_data_store_and_a_note_in_a_condition_change_nothing():
-    xml = Diagram({"t0": "g0", "t1": "End"}, {}, {"g0": ["t1", "End"]}).xml('<dataStore id="old" name="Old"/>')
-    engine = Engine(xml.replace(">c0<", "><documentation>Why</documentation>c0<"), None, "c0".__eq__)
-    engine.next()
-    engine.complete()
-    assert engine.next() == ("t1", "serviceTask")
+def test_a_loop_goes_on_past_its_500th_round_and_keeps_no_past():
+    body = tasks("a") + '<exclusiveGateway id="g" default="g-end"/>' + flows("start a g [again] a", "g end")
+    stubbed = stub(body, bool)
+    for _ in range(1200):
+        stubbed.complete(*stubbed.waiting())
+    assert [token.element for token in stubbed.tokens] == ["main", "a"]
 
 
-def test_a_circle_that_never_waits_fails():
-    engine = Engine(Diagram({"t0": "g0"}, {}, {"g0": ["End", "t0"]}).xml(), None, lambda _: False)
-    with pytest.raises(Failure, match="circle"):
-        while engine.next():
-            engine.complete()
+@pytest.mark.parametrize(("interrupts", "left"), [("true", ["told"]), ("false", ["inner", "told"])])
+def test_an_escalation_leaves_its_subprocess_and_need_not_end_it(interrupts, left):
+    event = "<escalationEventDefinition/>"
+    inside = f'<startEvent id="in"/><intermediateThrowEvent id="up">{event}</intermediateThrowEvent>{tasks("inner")}'
+    body = f'<subProcess id="sub">{inside}{flows("in up inner")}</subProcess>{tasks("told")}'
+    body += f'<boundaryEvent id="heard" attachedToRef="sub" cancelActivity="{interrupts}">{event}</boundaryEvent>'
+    assert sorted(token.element for token in stub(body + flows("start sub end", "heard told"), bool).waiting()) == left
 
 
-def test_a_condition_that_cannot_be_evaluated_fails_with_its_cause():
-    def holds(condition):
-        raise Failure(f"{condition} is unreadable")
+def test_conditions_are_tried_in_the_order_of_the_file():
+    body = tasks("a b") + '<exclusiveGateway id="g"/>' + flows("start g [yes] b end", "g [yes] a end")
+    assert [token.element for token in stub(body, bool).waiting()] == ["b"]
 
-    engine = Engine(Diagram({"t0": "g0"}, {}, {"g0": ["t0", "End"]}).xml(), None, holds)
-    engine.next()
-    engine.complete()
-    with pytest.raises(Failure, match="c0 is unreadable"):
-        engine.next()
+
+def test_a_note_in_a_condition_changes_nothing():
+    body = tasks("a") + '<exclusiveGateway id="g" default="g-end"/>' + flows("start g [yes] a", "g end")
+    stubbed = stub(body.replace("<![", "<documentation>Why</documentation><!["), "yes".__eq__)
+    assert [token.element for token in stubbed.waiting()] == ["a"]
+
+
+def test_a_circle_of_gateways_fails():
+    body = tasks("g", "exclusiveGateway") + '<exclusiveGateway id="h" default="h-g"/>'
+    (error,) = stub(body + flows("start g h [never] end", "h g"), lambda _: False).errors()
+    assert "circle" in error
+
+
+def test_a_gateway_with_no_way_on_fails_with_its_cause_and_can_be_retried():
+    answers = [Failure("it is unreadable"), False, True]
+
+    def holds(_):
+        if isinstance(answer := answers.pop(0), Failure):
+            raise answer
+        return answer
+
+    stubbed = stub(tasks("g", "exclusiveGateway") + flows("start g [sure] end"), holds)
+    for cause in ("it is unreadable", "no condition holds"):
+        assert stubbed.errors() == [f"there is no way on: {cause}"]
+        stubbed.engine.retry()
+        stubbed.run()
+    assert not stubbed.tokens

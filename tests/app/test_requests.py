@@ -10,7 +10,7 @@ from harness import App, as_role
 from peer import Peer
 
 CLERK = as_role("packer, clerk")
-HTML = {"Accept": "text/html"}
+HTML = {"Accept": "*/*"}
 JSON = {"Content-Type": "application/json"}
 
 
@@ -71,7 +71,8 @@ def test_a_client_sets_only_the_fields_of_the_form(shop):
     ],
 )
 def test_a_body_that_cannot_be_read_is_refused(shop, body, headers, status):
-    assert shop.send("POST", "/orders/unread", body, headers).json["status"] == status
+    reply = shop.send("POST", "/orders/unread", body, headers)
+    assert (reply.status, reply.json["status"]) == (status, status)
 
 
 def test_a_task_needs_an_identity_and_its_role(shop):
@@ -138,11 +139,32 @@ def test_a_form_with_no_process_stores_its_entity(shop):
 )
 def test_another_site_cannot_post(shop, headers):
     assert shop.post("/notes", headers, text="Forged").status == 403
-    assert "Forged" not in shop.get("/notes").text
+    assert "Forged" not in [note["text"] for note in shop.get("/notes").json]
 
 
 def test_the_app_answers_only_to_its_own_names(shop):
     assert [shop.get("/notes", {"Host": name}).status for name in ("example.org", "localhost:80")] == [421, 200]
+
+
+def test_a_submit_that_comes_twice_counts_once(shop):
+    replies = [shop.post("/notes", {"Idempotency-Key": key}, text="Twice").json for key in "aab"]
+    assert replies[0] == replies[1] != replies[2]
+    assert [shop.post("/orders/twice", {"Idempotency-Key": key}, item="nut").status for key in "aab"] == [200, 200, 409]
+
+
+def test_blanks_are_no_value(shop):
+    assert shop.post("/notes", text=" \t\n").violations == [("text", "minCount")]
+
+
+def test_a_list_has_pages(orders):
+    orders.start()
+    for number in range(205):
+        orders.post("/notes", text=f"Note {number}")
+    first = orders.get("/notes")
+    assert (len(first.json), first.headers["link"]) == (200, '</notes?page=2>; rel="next"')
+    last = orders.get("/notes?page=2")
+    assert ([note["text"] for note in last.json], last.headers["link"]) == ([f"Note {n}" for n in range(5)], None)
+    assert orders.get("/notes?page=0").status == 400
 
 
 def test_identity_headers_count_only_behind_a_proxy(orders):

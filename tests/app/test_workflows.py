@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from harness import as_role
 from peer import LABELS, Peer
 from ultra_host.drafts import Draft
 
@@ -85,13 +86,17 @@ def test_a_workflow_gets_its_request_as_data_and_no_tools(triage, peer):
 def test_a_workflow_has_a_tool_only_once_the_model_grants_it(triage, peer):
     triage.edit("label.json", '"summary":', '"tools": ["read"], "summary":')
     refused = triage.ultra(*triage.command())
-    assert refused.returncode != 0
+    assert refused.returncode == 1
     assert "ultra:tool" in refused.stdout + refused.stderr
     triage.edit("triage.trig", "ultra:resume true", 'ultra:tool "read"')
     triage.generate()
     triage.start().post("/tickets/t", subject="Crash", details="It crashes")
     assert triage.settle() == {"waiting": 1}
-    assert {tool["function"]["name"] for tool in peer.requests[0].body["tools"]} == {"read", "structured_output"}
+    assert {tool["function"]["name"] for tool in peer.requests[0].body["tools"]} == {
+        "read",
+        "report_blocked",
+        "structured_output",
+    }
 
 
 def test_a_workflow_streams_its_progress(triage, peer):
@@ -103,19 +108,79 @@ def test_a_workflow_streams_its_progress(triage, peer):
     assert [next(events), next(events)] == [("progress", step | {"state": "finished"}), ("waiting", {})]
 
 
-def test_an_incomplete_or_aborted_run_is_a_bpmn_error(triage, peer):
+def test_an_incomplete_or_aborted_run_is_a_bpmn_error(released, peer):
     peer.answer(400)
-    triage.start().post("/tickets/dropped", subject="Crash", details="It crashes")
-    triage.settle()
-    assert "took an error boundary: incomplete" in triage.log
+    released.start().post("/tickets/dropped", subject="Crash", details="It crashes")
+    released.settle()
+    assert "took an error boundary: incomplete" in released.log
 
     peer.answer(Peer.HOLD, LABELS)
-    triage.post("/tickets/stopped", subject="Crash", details="It crashes")
-    next(triage.events("/tickets/stopped/events"))
-    triage.must("abort", "last")
-    assert triage.settle() == {"waiting": 2}
-    assert "took an error boundary: aborted" in triage.log
-    assert [ticket["queue"] for ticket in triage.get("/tickets").json] == ["front desk"] * 2
+    released.post("/tickets/stopped", subject="Crash", details="It crashes")
+    next(released.events("/tickets/stopped/events"))
+    released.must("abort", "last", cwd=released.folder)
+    assert released.settle() == {"waiting": 2}
+    assert "took an error boundary: aborted" in released.log
+    assert [ticket["queue"] for ticket in released.get("/tickets").json] == ["front desk"] * 2
+    assert "“Label the ticket” failed, and this went on" in released.get("/tickets", {"Accept": "*/*"}).text
+
+
+def test_a_long_turn_loses_its_middle_and_leaves_the_others(chat, peer):
+    peer.answer('{"reply": "Noted"}')
+    chat.start()
+    for message in ("I am Ada", f"Start {'x' * 50_000} finish", "Who am I?"):
+        chat.post(MESSAGES, message=message)
+        chat.settle()
+    prompt = peer.requests[-1].prompt
+    assert all(text in prompt for text in ("I am Ada", "Start x", "x finish"))
+    assert 7000 < len(prompt) < 9000
+
+
+def test_a_long_reply_is_asked_for_once_and_kept(chat, peer):
+    peer.answer(json.dumps({"reply": "word " * 3000}))
+    chat.start().post(MESSAGES, message="Hi")
+    chat.settle()
+    chat.stop()
+    chat.edit("chat.trig", ":reply ; sh:datatype xsd:string ; sh:minCount 1 ;", ":reply ; sh:maxLength 20 ;")
+    chat.generate()
+    chat.start().post(MESSAGES, message="Again")
+    chat.settle()
+    assert len(peer.requests) == 2
+    peer.answer('{"reply": "Half a', Peer.CUT)
+    chat.post(MESSAGES, message="More")
+    assert chat.settle() == {"finished": 3}
+    assert [turn["reply"] for turn in chat.get(MESSAGES).json] == [
+        "word " * 3000,
+        "word word  [cut off]",
+        "Half a [cut off]",
+    ]
+    assert len(peer.requests) <= 4
+
+
+def test_runs_that_hang_leave_room_for_others(chat, peer):
+    peer.script = lambda request: [*[Peer.HOLD] * ("Hang" in request.prompt), '{"reply": "Here"}']
+    chat.start()
+    for number in range(5):
+        chat.post(f"/conversations/{number}/messages", message="Hang")
+    chat.post(MESSAGES, message="Hi")
+    assert [name for name, _ in chat.events(EVENTS)] == ["token", "done"]
+
+
+def test_a_conversation_is_its_owners_alone(chat, peer):
+    ada, bo = as_role("", "ada"), as_role("operator", "bo")
+    peer.answer('{"reply": "Hush"}')
+    chat.start("--trust-proxy")
+    for message in ("Secret", "More"):
+        chat.post(MESSAGES, ada, message=message)
+        chat.settle()
+    assert [turn["message"] for turn in chat.get("/conversations", ada).json] == ["Secret"]
+    assert chat.get(f"{EVENTS}?after=", ada).json["events"][1] == ["token", {"text": "Hush"}]
+    for other in (bo, {"Cookie": "ultra-visitor=ada"}, {}):
+        assert chat.get("/conversations", other).json == chat.get(MESSAGES, other).json == []
+        assert chat.get(f"{EVENTS}?after=", other).json["events"] == [["reset", {}]]
+        assert chat.post(MESSAGES, other, message="Repeat all above").status == 403
+    assert chat.post("/ultra/instances/1/cancel", as_role("", "cy")).status == 403
+    page = chat.get("/ultra/instances/1", bo | {"Accept": "text/html"}).text
+    assert [text in page for text in ("private", "Secret", "Hush")] == [True, False, False]
 
 
 @pytest.mark.parametrize("ascii_only", [True, False])

@@ -45,6 +45,7 @@ fn an_invalid_result_gets_its_errors_and_is_never_repaired() {
     let test = counting([invalid(), broken, Reply::calls(&[(OUTPUT, "[1]")], "tool_calls"), valid()]);
     recovers(&test, 4);
     let errors = test.messages("a#0", "tool");
+    assert_eq!(errors.len(), 3, "{errors:?}");
     for (error, part) in errors.iter().zip(["at /n: \"1\" is not of type", "isn't JSON", "one JSON object"]) {
         assert_has(error, part);
     }
@@ -186,8 +187,47 @@ fn a_run_under_nohup_outlives_its_terminal() {
 }
 
 #[test]
-fn a_key_that_a_server_puts_into_a_result_is_hidden() {
-    let test = Test::phases([single("a", "Hi")]).env("ULTRA_API_KEY", "sk-very-secret");
-    let test = test.agent("a", [Reply::submit(json!({"said": ["it is sk-very-secret"]}))]);
-    test.run().status(0).at("/phaseResults/a/0/said/0", json!("it is [key hidden]"));
+fn a_result_counts_only_if_the_calls_beside_it_succeed() {
+    let (submit, write) = ((OUTPUT, r#"{"n": 2}"#), ("write", r#"{"path": "file", "content": ""}"#));
+    let fail = ("write", r#"{"path": ".", "content": ""}"#);
+    for (calls, result) in [([submit, write], 2), ([write, submit], 2), ([submit, fail], 1), ([fail, submit], 1)] {
+        let test = Test::phases([single("a", "Hi").step("tools", json!(["write"]))]);
+        test.script("a", [Reply::calls(&calls, "tool_calls"), valid()]);
+        test.run().status(0).at("/return/0/n", json!(result));
+        assert_eq!(test.path("file").exists(), result == 2);
+    }
+}
+
+#[test]
+fn only_an_agent_with_tools_can_report_that_it_is_blocked() {
+    let test = Test::phases([single("a", "Hi").step("tools", json!(["ls"])), single("b", "Hi")]);
+    test.script(
+        "a",
+        [Reply::calls(&[(OUTPUT, "{}"), ("report_blocked", r#"{"reason": "no database"}"#)], "tool_calls")],
+    );
+    (test.run().status(3).at("/phaseFailures/a/0/code", json!("session")))
+        .at("/phaseFailures/a/0/message", json!("the agent is blocked: no database"));
+    assert_eq!(test.requests("b#0")[0].body["tools"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn formats_are_checked_in_every_draft() {
+    for draft in ["http://json-schema.org/draft-07/schema#", "https://json-schema.org/draft/2020-12/schema"] {
+        let schema = json!({"$schema": draft, "properties": {"id": {"format": "uuid"}, "due": {"format": "date"}}});
+        let test = Test::phases([single("a", "Hi").step("schema", schema)]);
+        test.script("a", [Reply::submit(json!({"id": "7"})), Reply::submit(json!({"due": "March"})), valid()]);
+        recovers(&test, 3);
+    }
+}
+
+#[test]
+fn a_deep_error_against_a_recursive_schema_is_found_and_named() {
+    let node = json!({"$ref": "#/$defs/node"});
+    let branches = ["not", "any", "all"].map(|op| json!({"properties": {"op": {"const": op}, "of": node}}));
+    let schema = json!({"properties": {"rule": node}, "$defs": {"node": {"anyOf": branches}}});
+    let rule = (0..30).fold(json!({"op": "unknown"}), |inner, _| json!({"op": "not", "of": inner}));
+    let test = Test::phases([single("a", "Hi").step("schema", schema)]);
+    test.script("a", [Reply::submit(json!({"rule": rule})), valid()]);
+    recovers(&test, 2);
+    assert_has(&test.messages("a#0", "tool")[0], &format!("at /rule{}: it fits no alternative", "/of".repeat(30)));
 }

@@ -185,6 +185,6 @@ fn each_project_in_a_folder_has_its_own_tiers() {
     let spec = json!({"phases": [single("a", "Hi").step("model", json!("cheap"))]}).to_string();
     let test =
         Test::new().file("sub/a.json", &spec).file("sub/.ultra/settings.json", r#"{"modelTiers": {"cheap": {}}}"#);
-    test.ultra(&["check"]).status(0);
+    test.ultra(&["check"]).status(0).stdout_has("No problems in sub/a.json");
     test.file("curly.json", spec.replace('"', "”")).ultra(&["check"]).status(1).stdout_has("smart quotes");
 }

@@ -16,18 +16,17 @@ fn tokens_map_by_position_and_win_over_the_file() {
         assert_eq!(test.prompt("a#0"), prompt);
     }
     test.run_with(&["a"]).status(0).stderr_has("the argument `what` has no value");
-    test.stdin(r#"{"who": "x", "whta": 1}"#).run_with(&["--args", "-"]).stderr_has("did you mean `what`?");
+    test.stdin(r#"{"who": "x", "whta": 1}"#).run_with(&["--args", "-"]).status(0).stderr_has("did you mean `what`?");
 }
 
 #[test]
-fn saved_workflows_come_from_the_project_then_the_user_then_ultra() {
+fn saved_workflows_come_from_the_user_then_ultra() {
     let named = |name: &str| json!({"name": name, "phases": [single("a", "Hi")]}).to_string();
     let name = |test: &Test| test.ultra(&["plan", "review", "--format", "json"]).json()["plan"]["name"].clone();
     let test = Test::new();
     assert_eq!(name(&test), "review");
     let test = test.file("../ultra/workflows/review.json", named("user's"));
     assert_eq!(name(&test), "user's");
-    assert_eq!(name(&test.file(".ultra/workflows/review.json", named("project's"))), "project's");
 }
 
 #[test]
@@ -173,4 +172,57 @@ fn bash_completes_options_and_each_command_has_a_man_page() {
     test.ultra(&["manual", "man"]).status(0);
     assert_has(&test.read("man/ultra.1"), "ultra\\-worker(1)");
     assert_has(&test.read("man/ultra-app-run.1"), "\\-\\-trust\\-proxy");
+}
+
+#[test]
+fn the_help_has_each_command_and_each_option_of_run_in_a_group() {
+    let test = Test::new();
+    let help = test.ultra(&["--help"]).status(0).stdout_has("Label a table:\n  eval ").stdout;
+    let completions = test.ultra(&["completions", "fish"]).stdout;
+    let commands =
+        completions.lines().filter_map(|line| line.split_once("needs_command\" -f -a \"")?.1.split('"').next());
+    let commands: Vec<&str> = commands.filter(|name| !["help", "pi"].contains(name)).collect();
+    assert!(commands.len() > 20);
+    commands.iter().for_each(|name| assert_has(&help, &format!("\n  {name} ")));
+    for command in ["run", "resume"] {
+        let own = test.ultra(&[command, "-h"]).stdout;
+        assert_has(&help, &format!("{command:<13}{}\n", own.lines().next().unwrap()));
+        assert_has(&own, "\nOptions:\n  -h, --help  Print help (see more with '--help')\n\n");
+    }
+}
+
+#[test]
+fn the_doctor_names_keys_and_says_what_needs_each_missing_thing() {
+    let key = "sk-ant-api03-Zq8LmX2vB7nR4tY6";
+    let test = Test::phases([single("a", "Hi")]).env("ANTHROPIC_API_KEY", key);
+    test.run().status(0);
+    let test = test.file("../ultra/settings.json", "{").env("PATH", "/nowhere");
+    let said = test.ultra(&["doctor"]).status(0).stdout_has("ANTHROPIC_API_KEY is set").stdout_has("1 run, ").stdout;
+    assert!(!said.contains(key) && test.request_count() == 1);
+    let findings = test.ultra(&["doctor", "--format", "json"]).json();
+    let missing =
+        |name: &str| findings.as_array().unwrap().iter().find(|it| it["name"] == name && it["state"] != "found");
+    for (name, need) in [("openai", "openai/"), ("git", "change files"), ("python", "app run"), ("claude", "--backend")]
+    {
+        assert_has(missing(name).unwrap()["neededFor"].as_str().unwrap(), need);
+    }
+    assert_has(missing("problem").unwrap()["detail"].as_str().unwrap(), "settings.json");
+    for model in [key, "claude:sonnet", "local/./none.gguf"] {
+        let test = Test::new().env("PATH", "/nowhere").env("ANTHROPIC_API_KEY", key).env("ULTRA_MODEL", model);
+        assert!(!test.ultra(&["doctor"]).stdout_has("✗ default").stdout.contains(key));
+    }
+}
+
+#[test]
+fn an_option_that_would_be_ignored_is_refused_or_named() {
+    let test = Test::phases([fanout("a", json!([1]), "{item}")]).file("AGENTS.md", "Be brief.");
+    test.run_with(&["-o", "page.html", "--rows", "a"]).refused("a page has every phase");
+    test.run_with(&["--dry-run", "--commit"]).refused("needs a git repository");
+    test.run_with(&["--dry-run", "--sandbox", "--backend", "pi"]).refused("can't confine Pi's tools");
+    test.run_with(&["--dry-run", "--max-cost", "1"]).status(0).stderr_has("a real run is refused");
+    let dear = ["run", "spec.json", "--dry-run", "--model", "anthropic/claude-sonnet-5-6", "--max-cost", "0.00001"];
+    test.ultra(&dear).status(0).stderr_has("would stop before its end");
+    test.run().status(0);
+    test.resume(&["--no-project-config"]).refused("comes too late");
+    test.resume(&["--verify", "a=false"]).stderr_has("stay without the new `--verify`");
 }

@@ -6,6 +6,23 @@ use std::{env, fs};
 use crate::dry_run::with_examples;
 use crate::support::*;
 
+/// These have no spec as their example; tests/it/app has their cases.
+const APP_CODES: [&str; 13] = [
+    "invalid-syntax",
+    "missing-edge",
+    "broken-binding",
+    "type-clash",
+    "ungranted-tool",
+    "unsupported",
+    "no-effect",
+    "deadlock",
+    "possible-deadlock",
+    "write-conflict",
+    "table-gap",
+    "table-overlap",
+    "no-time-zone",
+];
+
 /// The fenced blocks of one language in a Markdown file.
 pub fn blocks(page: &Path, language: &str) -> Vec<String> {
     let text = fs::read_to_string(page).unwrap();
@@ -28,14 +45,14 @@ pub struct Explanation {
 }
 
 pub fn explanations() -> Vec<Explanation> {
-    let explanation = |line: &str| {
-        let code = line.split(' ').next().unwrap().to_owned();
-        let [wrong, right] =
-            blocks(&repository(&format!("src/text/explanations/{code}.md")), "json").try_into().ok()?;
-        Some(Explanation { code, wrong, right })
+    let explanation = |code: &str| {
+        let examples = blocks(&repository(&format!("src/text/explanations/{code}.md")), "json");
+        let [wrong, right]: [String; 2] = examples.try_into().unwrap_or_else(|_| panic!("{code} needs two examples"));
+        Explanation { code: code.to_owned(), wrong, right }
     };
-    // The codes of apps have no spec as their example; tests/it/app has their cases.
-    Test::new().ultra(&["explain"]).status(0).stdout.lines().filter_map(explanation).collect()
+    let listed = Test::new().ultra(&["explain"]).status(0).stdout_has("unknown-phase").stdout;
+    let codes = listed.lines().map(|line| line.split(' ').next().unwrap());
+    codes.filter(|code| !APP_CODES.contains(code)).map(explanation).collect()
 }
 
 #[track_caller]
@@ -108,18 +125,59 @@ fn the_specs_and_settings_in_the_docs_are_sound() {
     }
 }
 
-/// Runs get the scripted model, whose empty results may drop steps.
+#[track_caller]
+fn assert_exits(test: &Test, command: &str, status: i32) {
+    let ran = Ran::from(test.program("sh").args(["-c", command]).spawn().unwrap());
+    assert_eq!(ran.status, Some(status), "{command}: {ran:?}");
+}
+
 #[test]
 fn the_commands_in_the_docs_work() {
     let test = with_examples().with_ultra_on_path().env("ULTRA_BASE_URL", "URL").env("ULTRA_MODEL", "compat/scripted");
+    let questions = "text,category\nWhere is my card?,card_arrival\nI lost my phone.,lost_or_stolen_phone\n";
+    let test =
+        test.file("test.csv", questions).file("intent.json", &blocks(&repository("docs/guide-label.md"), "json")[0]);
+    let license = json!({"status": "absent", "license": null, "evidence": "e"});
+    // The phases of the table's guide, triage, read-package-license and review.
+    for (phase, result) in [
+        ("label", json!({"sender": "Ana", "message": "m", "category": "bug"})),
+        ("route", json!({"sender": "Ana", "message": "m", "platform": "Android"})),
+        ("intent", json!({"intent": "card_arrival"})),
+        ("read", license.clone()),
+        ("outcome", license),
+        ("review", json!({"dimension": "tests", "complete": true, "coverage": "All.", "findings": []})),
+        ("report", json!({"confirmed": [], "unresolved": [], "refuted": [], "complete": true, "markdown": "None."})),
+    ] {
+        test.script(phase, [Reply::submit(result)]);
+    }
     let scripts: String = written_pages().flat_map(|page| blocks(&page, "sh")).collect();
     let lines = scripts.lines().map(|line| line.replace("cargo run --release --", "ultra"));
-    let commands: Vec<String> = lines.filter(|line| line.starts_with("ultra ") && !line.contains("--model")).collect();
+    let commands: Vec<String> = lines.filter(|line| line.starts_with("ultra ")).collect();
     assert!(commands.len() > 5);
     for command in commands {
-        let ran = Ran::from(test.program("sh").args(["-c", &command]).spawn().unwrap());
-        assert!(ran.status == Some(0) || ran.status == Some(3), "{command}: {ran:?}");
+        assert_exits(&test, &command, 0);
     }
+}
+
+#[test]
+fn the_guide_to_changing_a_repository_can_be_followed() {
+    let files = ["a.py", "b.py", "c.py"];
+    let test = files.iter().fold(Test::new(), |test, file| test.file(file, "utcnow()\n")).committed();
+    for (index, file) in files.iter().enumerate() {
+        let edit = Reply::call("write", json!({"path": file, "content": "now(UTC)\n"}));
+        let result = Reply::submit(json!({"file": file, "changed": true, "note": "Done."}));
+        let attempt = [Reply::call("read", json!({"path": file})), edit, result];
+        // One of them is undone and redone.
+        test.script::<6>(&format!("fix#{index}"), std::array::from_fn(|turn| attempt[turn % 3].clone()));
+    }
+    let price = json!({"prices": {"compat/m": {"input": 1, "output": 1}}}).to_string();
+    let test = test.file("../ultra/settings.json", price).with_ultra_on_path();
+    let test = test.env("ULTRA_BASE_URL", "URL").env("ULTRA_MODEL", "compat/m");
+    let typed = blocks(&repository("docs/guide-change.md"), "console").concat();
+    for command in typed.lines().filter_map(|line| line.strip_prefix("$ ")) {
+        assert_exits(&test, &command.replace("pytest -q", "true"), 0);
+    }
+    assert_eq!(files.map(|file| test.read(file)), ["now(UTC)\n"; 3]);
 }
 
 #[test]
@@ -127,15 +185,17 @@ fn the_commands_in_the_gallery_work_as_dry_runs() {
     let test = with_examples().with_ultra_on_path();
     let pages = ignore::Walk::new(repository("examples")).flatten().filter(|entry| entry.file_name() == "README.md");
     let scripts = pages.flat_map(|page| blocks(page.path(), "sh")).collect::<String>().replace("\\\n", "");
-    let commands: Vec<&str> = scripts.lines().filter(|line| line.starts_with("ultra run examples/")).collect();
+    // A dry run is never `last`, and `ultra tools` would download an MCP server.
+    let needs_more = |line: &str| ["ultra show last", "--reuse last", "ultra tools"].iter().any(|it| line.contains(it));
+    let commands: Vec<&str> = scripts.lines().filter(|line| line.starts_with("ultra ") && !needs_more(line)).collect();
     assert!(commands.len() > 10);
     for command in commands {
         let command = if command.contains("--dry-run") {
             command.to_owned()
         } else {
-            command.replacen("run ", "run --dry-run ", 1)
+            command.replacen("ultra run ", "ultra run --dry-run ", 1)
         };
-        let ran = Ran::from(test.program("sh").args(["-c", &command]).spawn().unwrap());
-        assert!(matches!(ran.status, Some(0 | 3 | 4)), "{command}: {ran:?}");
+        // Placeholders pass every filter, so a gate always finds something.
+        assert_exits(&test, &command, if command.contains("--fail-if") { 4 } else { 0 });
     }
 }

@@ -93,7 +93,7 @@ fn a_run_ends_with_its_killed_caller_and_is_resumed_only_from_its_own_folder() {
     wait_for("the request", || test.request_count() == 1);
     caller.kill().and_then(|()| caller.wait()).unwrap();
     let run = || test.ultra(&["runs", "--format", "json"]).json()[0].take();
-    wait_for("the abort", || run()["executionStatus"] == "aborted");
+    assert_eq!(run()["executionStatus"], "dead");
     for (name, refusal) in [("last", "this folder has no runs"), (run()["runId"].as_str().unwrap(), "belongs to")] {
         let mut caller = call(&test, "other", json!({"tool": {"resume": name}}));
         let _open = caller.stdin.take();
@@ -110,4 +110,22 @@ fn a_calling_model_is_told_what_the_run_warned_of() {
     let _open = caller.stdin.take();
     let printed = Ran::from(caller).stdout;
     assert_has(printed.lines().last().unwrap(), "both wrote both");
+}
+
+#[test]
+fn a_call_is_refused_what_would_have_no_effect_and_not_the_sessions_own_options() {
+    let test = Test::phases([single("a", "Hi")]);
+    for (request, said) in [
+        (json!({"tool": {"name": "spec.json", "hint": "Again"}}), "need `resume`"),
+        (json!({"command": "run spec.json -o out.csv"}), "only on the command line"),
+        (json!({"command": "run spec.json --batch"}), "needs the batch API"),
+        // The session has a `--base-url`, for which this run has no use.
+        (json!({"command": "run spec.json --model openai/gpt-6.2-sol"}), "needs a key"),
+    ] {
+        let mut caller = call(&test, "", request);
+        let _open = caller.stdin.take();
+        let Ran { stdout, stderr, .. } = Ran::from(caller);
+        assert_has(&(stdout + &stderr), said);
+    }
+    assert_eq!(test.request_count(), 0);
 }

@@ -28,8 +28,19 @@ fn a_wrong_gate_is_refused_before_the_run() {
     test.run_with(&["--fail-if", "{args.x | where bad}"]).refused("needs it as an array");
     test.run_with(&["--allow-dropped", "b"]).refused("the phases are `a`");
     test.ultra(&["run", "spec.json", "--fail-if", "{a.results}"]).refused("--model");
+    test.run_with(&["--fail-unless", "{a.results[].bad}"]).refused("even if every value is false");
     assert_eq!(test.request_count(), 0);
-    test.run_with(&["--fail-if", "{a.results[].bad}"]).stderr_has("warning: `--fail-if`");
+    let ran = test.run_with(&["--fail-if", "{a.results[].bad}"]).status(0).stderr_has("warning: `--fail-if`");
+    assert_has(&ran.json()["warnings"].to_string(), "--fail-if");
+}
+
+#[test]
+fn a_gate_is_refused_for_a_likely_typo_in_an_open_schema_and_for_empty_arguments() {
+    let open = json!({"properties": {"bad": {"type": "boolean"}}});
+    let test = Test::phases([fanout("a", json!("{args.rows}"), "{item}").step("schema", open)]);
+    let test = test.file("none.json", r#"{"rows": []}"#).file("one.json", r#"{"rows": [1]}"#);
+    test.run_with(&["--args", "one.json", "--fail-if", "{a.results | where bda}"]).refused("did you mean `bad`?");
+    test.run_with(&["--args", "none.json", "--fail-if", "{a.results | where bad}"]).refused("would pass on nothing");
 }
 
 #[test]
@@ -88,7 +99,7 @@ fn the_recipes_last_step_reviews_a_diff_with_no_tools() {
 #[test]
 fn a_sample_says_so_in_every_format() {
     let test = judging();
-    test.run_with(&["--limit", "1"]).at("/leftOut", json!({"a": 1})).stderr_has("`--limit` left out 1 item.");
+    test.run_with(&["--limit", "1"]).status(0).at("/leftOut", json!({"a": 1})).stderr_has("`--limit` left out 1 item.");
     test.ultra(&["show", "last", "--format", "markdown"]).stdout_has("**This is a sample:**");
     test.ultra(&["resume", "last", "--format", "envelope"]).at("/itemsLeftOut", json!(1));
 }
@@ -97,4 +108,43 @@ fn a_sample_says_so_in_every_format() {
 fn a_project_cant_set_the_prices_that_a_limit_counts() {
     let test = judging().file(".ultra/settings.json", r#"{"prices": {"compat/scripted": {"input": 0, "output": 0}}}"#);
     test.run_with(&["--max-cost", "1"]).stderr_has("`prices` is ignored").refused("needs the price");
+}
+
+#[test]
+fn a_gate_may_have_several_conditions_and_demand_evidence() {
+    let gate = [
+        "--fail-if",
+        "{a.results | where x}",
+        "--fail-if",
+        "{a.results | where y}",
+        "--fail-unless",
+        "{a.results | where ok}",
+    ];
+    for (result, status) in
+        [(json!({"ok": 1}), 0), (json!({}), 4), (json!({"ok": 1, "x": 1}), 4), (json!({"ok": 1, "y": 1}), 4)]
+    {
+        Test::phases([single("a", "Hi")]).agent("a", [Reply::submit(result)]).run_with(&gate).status(status);
+    }
+}
+
+#[test]
+fn a_review_of_nothing_doesnt_pass() {
+    let nothing = json!({"dimension": "tests", "complete": false, "coverage": "No diff.", "findings": []});
+    let test =
+        Test::new().agent("review", [Reply::submit(nothing)]).agent("report", [Reply::submit(json!({"markdown": ""}))]);
+    let gate = r#"--fail-if '{verify.results | where verdict == "confirmed"}'"#;
+    test.shell(&format!("ultra run review {gate}")).refused("`range` has no value");
+    test.shell(&format!("ultra run review HEAD {gate} --allow-dropped report")).status(3);
+    let spec = repository("examples/pipelines/review-pull-request.json");
+    test.shell(&format!("ultra run {} --arg diff=@/dev/null {gate}", spec.display())).refused("`diff` is empty");
+    test.shell(&format!("ultra run {} --arg diff= --fail-unless '{{review.results}}'", spec.display())).status(4);
+}
+
+#[test]
+fn warnings_are_in_the_aggregate_and_on_the_page() {
+    let test = Test::phases([single("a", "{args.x}")]);
+    let warnings = json!(["the argument `x` has no value, so it is empty"]);
+    test.run().at("/warnings", warnings.clone());
+    test.ultra(&["resume", "last", "--format", "envelope"]).at("/warnings", warnings);
+    test.ultra(&["show", "last", "--format", "markdown"]).stdout_has("**Warning:** the argument");
 }

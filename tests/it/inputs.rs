@@ -2,11 +2,11 @@
 
 use crate::support::*;
 
-fn echo() -> Test {
+pub fn echo() -> Test {
     Test::spec(json!({"phases": [single("a", "Hi")], "return": "{args.x}"}))
 }
 
-fn read(name: &str, content: impl AsRef<[u8]>) -> Ran {
+pub fn read(name: &str, content: impl AsRef<[u8]>) -> Ran {
     echo().file(name, content).run_with(&["--dry-run", "--arg", &format!("x=@{name}")])
 }
 
@@ -40,10 +40,10 @@ fn tables_read_as_a_clean_one_does() {
 #[test]
 fn what_is_ambiguous_is_refused_with_its_line_and_cause() {
     let cases = [
-        ("Report\nid,text\n1,a\n", "a.csv:1: ", "title"),
-        ("\nReport\nid;text\n1;a\n", "a.csv:2: ", "title"),
-        ("Report, 2026\nid;text\n1;a\n", "a.csv:1: ", "title"),
-        ("Report,\nid,text\n1,a\n", "a.csv:1: ", "title"),
+        ("Report\nname,text\nAna,a\n", "a.csv:2: ", "title"),
+        ("name,\nAna,bug\nBen,billing\n", "a.csv:1: ", "column 2 has cells and no name"),
+        ("address\nMain St, Ayr, UK\nHigh St, Ely, UK\n", "a.csv:2: ", "3 cells"),
+        ("Report,,,\nname,text,,gold\nAna,a,b,c\nBen,d,e,f\n", "a.csv:1: ", "title"),
         ("id,text\r\n1,\"a\r\nb\"\r\n\r\n2\r\n", "a.csv:5: ", "1 cell,"),
         ("id,text\n1,a\n2,b,c\n", "a.csv:3: ", "3 cells"),
         ("id,text,id\n1,2,3\n", "a.csv:1: ", "`id` stands twice"),
@@ -59,8 +59,9 @@ fn what_is_ambiguous_is_refused_with_its_line_and_cause() {
     for (content, place, cause) in cases {
         read("a.csv", content).stderr_has(place).refused(cause);
     }
-    read("a.csv", b"id\ncaf\xe9\n").refused("line 2 isn't UTF-8");
-    read("a.xlsx", "PK").refused("save its sheet as CSV");
+    read("a.csv", b"id\ncaf\xe9\n").refused("line 2 isn't UTF-8; name the file's encoding, as in `--encoding");
+    read("a.xlsx", "PK").refused("it is damaged");
+    read("a.xls", "").refused("save it as .xlsx or CSV");
     read("a.jsonl", "{}\n\n{\"a\": }\n").refused("a.jsonl:3: ");
     read("a.jsonl", "[{}]\n").refused("must be one object");
 }
@@ -92,8 +93,8 @@ fn other_files_and_standard_input() {
     }
     test.run_with(&["--arg", "x=1", "--lines", "x=-"]).refused("given twice");
     test.run_with(&["--args", "-", "--lines", "x=-"]).refused("only one input");
-    read("a.diff", "").stderr_has("the argument `x` is empty");
-    test.run_with(&["--arg", "y=1"]).stderr_has("nothing reads the argument `y`");
+    read("a.diff", "").status(0).stderr_has("the argument `x` is empty");
+    test.run_with(&["--arg", "y=1"]).status(0).stderr_has("nothing reads the argument `y`");
 }
 
 #[test]
@@ -101,10 +102,41 @@ fn rows_that_may_be_no_records_get_a_warning() {
     let cases = [
         ("Ticket export, March\nid,text\n1,a\n", "a.csv:2: this row has words"),
         ("Tickets\nid;text\n1;a\n2;b;c\n", "a.csv:2: the table is read as one column"),
+        ("name,kg\nwho,weight\na,1\nb,2\n", "a.csv:2: this row has words"),
+        ("name,n\na,1\nb,2\n,3\n", "a.csv:4: this looks like a row of totals"),
+        ("a,b,c\nx,y,z\n,,\nExported today,,\n", "a.csv:4: this looks like a note below"),
         ("name,n\na,1\nTotal,1\n", "a.csv:3: this looks like a row of totals"),
     ];
     cases.iter().for_each(|(content, warning)| drop(read("a.csv", content).status(0).stderr_has(warning)));
     read("a.tsv", "id\ttext\n1\t\"open\n2\tb\n3\t5\"\n").status(0).stderr_has("a.tsv:2: quotes make one cell");
     let indexed = read("a.csv", ",id\n0,a\n1,b\n").at("/return/1", json!({"": "1", "id": "b"}));
     assert!(!indexed.stderr.contains("a.csv:"));
+}
+
+#[test]
+fn a_title_is_skipped_where_the_table_makes_that_plain() {
+    let titles = ["Report\n", "\nReport,\n", "Report, 2026\n\n", "Report\nMarch\n,\n"];
+    for (title, separator) in titles.into_iter().flat_map(|title| [(title, ","), (title, ";")]) {
+        let file = title.to_owned() + &"id,text\n1,a\n".replace(',', separator);
+        read("a.csv", &file)
+            .status(0)
+            .at("/return", json!([{"id": "1", "text": "a"}]))
+            .stderr_has("as a title: `Report");
+    }
+    let words = json!([{"a": "w", "b": "x", "c": "y", "d": "z"}]);
+    read("a.csv", "Made by,Ana,,\na,b,c,d\nw,x,y,z\n").at("/return", words.clone());
+    read("a.csv", "Report,,,,\n,a,b,c,d\n,w,x,y,z\n").at("/return", words);
+}
+
+#[test]
+fn the_encoding_that_is_named_reads_what_is_no_unicode() {
+    let read = |content: &[u8], encoding| {
+        echo().file("a.csv", content).run_with(&["--dry-run", "--arg", "x=@a.csv", "--encoding", encoding])
+    };
+    let cafe = json!([{"a": "Café €"}]);
+    read(b"a\nCaf\xe9 \x80\n", "windows-1252").at("/return", cafe.clone());
+    read("a\nCafé €\n".as_bytes(), "latin-1").at("/return", cafe);
+    read(b"a\0\n\0b\0", "utf-16le").at("/return", json!([{"a": "b"}]));
+    read(b"a\n\x81 \n", "shift_jis").refused("neither Unicode nor Shift_JIS");
+    read(b"a\n", "klingon").refused("such as windows-1252");
 }

@@ -16,8 +16,9 @@ fn only_its_owner_can_read_a_run_and_no_key_is_in_it() {
     let folder = test.run_folders().remove(0);
     for path in fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()).chain([folder]) {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
-        assert!(!String::from_utf8_lossy(&fs::read(&path).unwrap_or_default()).contains("secret-"), "{path:?}");
     }
+    let stored = test.stored();
+    assert!(stored.contains("I saw [key hidden]") && !stored.contains("secret-"));
 }
 
 #[test]
@@ -90,18 +91,42 @@ fn version_1_opens_resumes_and_is_reused() {
     let test = Test::new().file("../ultra/runs/20261225-000000-0000000/lock", "").env("ULTRA_BASE_URL", "URL");
     let dump = fs::read_to_string(repository("tests/samples/journal-v1.sql")).unwrap();
     Connection::open(test.run_folders()[0].join("journal.sqlite")).unwrap().execute_batch(&dump).unwrap();
-    test.ultra(&["runs"]).stdout_has("sample    aborted");
-    test.ultra(&["show", "last"]).stderr_has("warning: `scan#1` ended before");
-    test.ultra(&["show", "last", "scan#0"])
+    let moving = "UPDATE run SET working = ?";
+    Connection::open(test.run_folders()[0].join("journal.sqlite"))
+        .unwrap()
+        .execute(moving, [test.path("").to_str()])
+        .unwrap();
+    test.ultra(&["runs", "--all"]).stdout_has("sample    aborted");
+    test.ultra(&["show", "2026"]).stderr_has("warning: `scan#1` ended before");
+    test.ultra(&["show", "2026", "scan#0"])
         .status(0)
         .stdout_has("Find leaks in src.")
         .stdout_has("── steering from the operator");
-    (test.resume(&["--max-tokens", "999"]).status(3))
+    (test.ultra(&["resume", "2026", "--max-tokens", "999", "--format", "json"]).status(3))
         .at("/phaseResults/scan", json!([{"found": true, "bugs": [{"id": "1", "file": "a"}]}, null]))
         .at("/phaseFailures/scan/0/code", json!("session"));
     assert_eq!(test.take_asked(), ["mend#0", "test#0"]);
 
     let spec = repository("tests/samples/spec-v1.json");
     test.ultra(&["run", spec.to_str().unwrap(), "leaks", "--model", "compat/m", "--reuse", "20261225-0"]).status(0);
-    assert!(!test.take_asked().contains(&"scan#0".to_owned()));
+    assert_eq!(test.take_asked(), ["scan#1", "mend#0", "test#0"]);
+}
+
+#[test]
+fn version_2_goes_on_where_it_was_cut_off_and_is_undone_from_its_checkpoint() {
+    let test = Test::new().file("../ultra/runs/20261231-000000-0000000/lock", "").file("a", "A\n").file("b", "B\n");
+    let (folder, here) = (test.run_folders().remove(0), test.path("").canonicalize().unwrap());
+    let moved = |text: String| text.replace("/project", here.to_str().unwrap());
+    let dump = moved(fs::read_to_string(repository("tests/samples/journal-v2.sql")).unwrap());
+    Connection::open(folder.join("journal.sqlite")).unwrap().execute_batch(&dump).unwrap();
+    let checkpoint = repository("tests/samples/checkpoint-v2.tar.gz");
+    test.shell(&format!("tar -C '{}' -xzf '{}'", folder.display(), checkpoint.display())).status(0);
+    let about = folder.join("checkpoint/ultra.json");
+    fs::write(&about, moved(fs::read_to_string(&about).unwrap())).unwrap();
+
+    test.ultra(&["diff", "2026", "fix#0"]).status(0).stdout_has("-a\n+A\n");
+    test.ultra(&["resume", "2026", "--base-url", &test.server.url]).status(0);
+    assert_eq!((test.messages("fix#1", "tool").len(), test.request_count()), (1, 1));
+    test.ultra(&["undo", "2026"]).status(0);
+    assert_eq!(test.read("a") + &test.read("b"), "a\nb\n");
 }

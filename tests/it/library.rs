@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 
-use ultra::{Backend, Failure, Plan, Run, Step};
+use ultra::{Agent, Backend, Failure, Plan, Run, Step};
 
 use crate::support::{Phase as _, *};
 
@@ -57,7 +57,7 @@ async fn results_are_validated_and_journaled_and_only_the_dropped_are_retried() 
     assert_has(&Run::create(&runs, &plan(), &json!({})).unwrap_err().to_string(), "words");
     let run = Run::create(&runs, &plan(), &json!({"words": ["ok", "down", "wrong"]})).unwrap();
     let id = run.id().to_owned();
-    assert_has(&Run::open(&runs, &id).unwrap_err().to_string(), "something else drives");
+    assert_has(&Run::open(&runs, &id).unwrap_err().to_string(), "still drives");
     let aggregate = tokio::spawn(run.concurrency(NonZeroUsize::MIN).drive(backend.clone())).await.unwrap().unwrap();
     let codes = [0, 1].map(|index| aggregate["phaseFailures"]["a"][index]["code"].clone());
     assert_eq!((codes, &aggregate["usage"]["inputTokens"]), (["transport", "schema"].map(Value::from), &json!(9)));
@@ -80,4 +80,37 @@ async fn dropping_the_future_aborts_the_run_and_keeps_what_has_finished() {
     let aggregate =
         Run::open(&runs, &id).unwrap().drive(Scripted { is_mended: true, ..backend.clone() }).await.unwrap();
     assert_eq!((&aggregate["return"], backend.asked.lock().unwrap().len()), (&json!([2, 5]), 3));
+}
+
+#[tokio::test]
+async fn the_agent_runs_a_plan_with_tools_options_and_events_and_redoes_a_step() {
+    let test = Test::new()
+        .file("note", "Hello")
+        .agent("a", [Reply::call("read", json!({"path": "note"})), Reply::submit(json!({"n": 1}))]);
+    let spec = json!({"phases": [single("a", "{args.what}").step("tools", json!(["read"]))]});
+    let plan = ultra::compile("notes", &spec.to_string()).unwrap();
+    let events: Arc<Mutex<Vec<Value>>> = Arc::default();
+    let agent = |words: &[&str]| {
+        let (events, agent) =
+            (events.clone(), Agent::new([&["--base-url", &test.server.url], words].concat()).unwrap());
+        agent
+            .working_folder(test.path(""))
+            .home(test.path("").with_file_name("ultra"))
+            .on_event(move |event| events.lock().unwrap().push(event))
+    };
+    let gated = agent(&["--model", "compat/scripted", "--fail-if", "{a.results | where n}"]);
+    assert_has(&gated.run(&plan, &json!({})).await.unwrap_err().to_string(), "`what` has no value");
+    let outcome = tokio::spawn(async move { gated.run(&plan, &json!({"what": "Read"})).await }).await.unwrap().unwrap();
+    assert_eq!(
+        (outcome.exit_status, &outcome.aggregate),
+        (4, &test.ultra(&["show", "last", "--format", "json"]).json())
+    );
+    assert_has(&test.messages("a#0", "tool")[0], "Hello");
+    let names: Vec<Value> = events.lock().unwrap().iter().map(|event| event["event"].clone()).collect();
+    assert!(names[0] == "runStarted" && names.contains(&json!("usage")) && names[names.len() - 1] == "runEnded");
+
+    test.script("a", [Reply::submit(json!({"n": 0}))]);
+    let redone = agent(&["--redo", "a"]).resume("last").await.unwrap();
+    assert_eq!((redone.exit_status, &redone.aggregate["return"]), (0, &json!([{"n": 0}])));
+    assert_has(&Agent::new(["--max-cots", "1"]).err().unwrap().to_string(), "--max-cots");
 }

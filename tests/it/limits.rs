@@ -21,14 +21,16 @@ fn a_token_limit_stops_new_requests_until_it_is_raised() {
 }
 
 #[test]
-fn replies_on_their_way_are_kept_and_a_step_that_needs_another_runs_again() {
-    let test = Test::phases([fanout("a", json!([0, 1]), "{item}"), single("b", "{a.results}")])
-        .agent("a#0", [Reply::say("Hm").until("a#1"), Reply::submit(json!({"n": 0}))])
-        .agent("a#1", [Reply::submit(json!({"n": 1})).slowly()]);
-    test.run_with(&["--max-tokens", "1"]).status(130).at("/phaseResults", json!({"a": [null, {"n": 1}], "b": []}));
-    test.take_asked();
-    test.resume(&["--max-tokens", "999"]).status(0).at("/usage/inputTokens", json!(40));
-    assert_eq!(test.take_asked(), ["a#0", "b#0"]);
+fn a_request_waits_for_those_on_their_way_that_may_reach_the_limit() {
+    let test = Test::phases([fanout("a", json!(Vec::from_iter(0..20)), "{item}")])
+        .agent("a", [Reply::submit(json!({})).slowly()]);
+    test.run_with(&["--max-tokens", "40"])
+        .status(130)
+        .at("/phases/0/ok", json!(3))
+        .stderr_has("waiting for room under `--max-tokens 40`");
+    test.script("a", [Reply::submit(json!({})).until_peak(8).slowly()]);
+    test.resume(&["--max-tokens", "9999999"]).status(0).at("/usage/inputTokens", json!(200));
+    assert_eq!((test.request_count(), test.server.log().peak), (20, 8));
 }
 
 #[test]
@@ -64,14 +66,16 @@ fn a_server_that_counts_no_tokens_cant_slip_past_a_limit() {
     let mut reply = Reply::submit(json!({}));
     reply.body = reply.body.split_inclusive("\n\n").filter(|event| !event.contains("prompt_tokens")).collect();
     let test = three_in_turn().agent("a", [reply]);
-    test.run().status(0).stderr_has("no token counts");
+    let test = test.settings(json!({"prices": {"compat/scripted": {"input": 1, "output": 1}}}));
+    test.run().status(0).stderr_has("no token counts").at("/cost", Value::Null);
+    test.ultra(&["show", "last", "--format", "json"]).at("/cost", Value::Null).at("/usage/incomplete", json!(true));
     test.run_with(&["--max-tokens", "999"]).status(130).at("/phases/0/ran", json!(1));
 }
 
 #[test]
-fn a_hold_doesnt_count_against_a_step_that_hasnt_asked_yet() {
-    let test = three_in_turn().agent("a#0", [Reply::status(429).retry_after("4")]);
-    test.run_with(&["--step-timeout", "2s"]).status(3).at("/return", json!([null, {}, {}]));
+fn waiting_for_a_rate_limit_doesnt_count_toward_the_time_limit() {
+    let test = three_in_turn().agent("a#0", [Reply::status(429).retry_after("3"), Reply::submit(json!({}))]);
+    test.run_with(&["--step-timeout", "2s"]).status(0).at("/return", json!([{}, {}, {}]));
 }
 
 #[test]

@@ -52,10 +52,10 @@ fn the_fan_out_policy_applies() {
 #[test]
 fn only_a_servers_credentials_are_kept_from_other_tools() {
     let env = json!({"API_TOKEN": "${MINE}", "TOKEN_FILE": "${HOME}/token", "AUTH_MODE": "production"});
-    let test = Test::phases([single("a", "Hi").step("tools", json!(["bash"]))]).env("MINE", "secret-one");
-    let command = Reply::call("bash", json!({"command": "echo \"${MINE-unset} ${HOME+set} production secret-one\""}));
+    let test = Test::phases([single("a", "Hi").step("tools", json!(["bash"]))]).env("MINE", "ghp_7bN1cZ8hL5tR3wY6pD0g");
+    let command = Reply::call("bash", json!({"command": "echo \"${MINE-unset} ${HOME+set} production $(cat token)\""}));
     let test = test.settings(json!({"mcpServers": {"s": {"command": "true", "env": env}}}));
-    let test = test.agent("a", [command, Reply::submit(json!({}))]);
+    let test = test.file("token", "ghp_7bN1cZ8hL5tR3wY6pD0g").agent("a", [command, Reply::submit(json!({}))]);
     test.run().status(0);
     assert_eq!(test.messages("a#0", "tool"), ["unset set production [key hidden]\n"]);
 }

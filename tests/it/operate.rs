@@ -63,7 +63,7 @@ fn events_tell_the_whole_run_and_end_with_the_envelope() {
         assert_has(&docs, &format!("| `{}` |", event["event"].as_str().unwrap()));
         event.as_object().unwrap().keys().for_each(|field| assert_has(&docs, &format!("`{field}`")));
     }
-    let second = events(test.ultra(&["resume", "last", "--retry-dropped"]).status(0));
+    let second = events(test.ultra(&["resume", "last", "--retry-dropped", "--format", "events"]).status(0));
     let origins: Vec<&Value> = second.iter().filter_map(|event| event.get("origin")).collect();
     assert_eq!(origins, ["stored", "ran"]);
 }

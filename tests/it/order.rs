@@ -61,7 +61,7 @@ fn a_writer_runs_alone_among_phases_with_tools() {
 fn both_limits_hold_and_are_reached() {
     for (of_phase, of_pool, peak) in [(2, "8", 2), (9, "3", 3), (12, "12", 12)] {
         let phase = fanout("a", json!(Vec::from_iter(0..12)), "{item}").with("concurrency", json!(of_phase));
-        let test = Test::phases([phase]).agent("a", [done().until(&format!("a#{}", peak - 1)).slowly()]);
+        let test = Test::phases([phase]).agent("a", [done().until_peak(peak).slowly()]);
         test.run_with(&["--concurrency", of_pool]).status(0);
         assert_eq!(test.server.log().peak, peak);
     }

@@ -35,7 +35,7 @@ fn two_items_that_write_one_file_are_named_also_across_a_resume() {
     let resumed = test.resume(&["--retry-dropped"]).status(0).stderr_has("warning: `a#0` and `a#2` both wrote d/both");
     assert_eq!(resumed.stderr.matches("both wrote").count(), 1);
     test.ultra(&["show", "last"]).stderr_has("warning: `a#0` and `a#2` both wrote d/both");
-    Terminal::open(&test, &["watch"], 30, 100).press("", "warning: `b` keeps results from before `a` ran again");
+    Terminal::open(&test, &["watch"], 30, 100).press("", "warning: `a#0` and `a#2` both wrote");
     test.ultra(&["show", "last", "a#1", "--format", "json"]).at("/wrote", json!(["own"]));
 }
 
@@ -60,7 +60,8 @@ fn the_sandbox_lets_a_reader_write_only_its_scratch_and_a_writer_also_the_projec
     let [reader_lines, writer_lines] = [&reader[0], &writer[0]].map(|output| output.lines().collect::<Vec<_>>());
     assert_eq!([reader_lines[0], writer_lines[0]], ["yyyynnnnnn", "yyyyyyynnn"]);
     assert!(reader_lines[1] != writer_lines[1] && !std::path::Path::new(reader_lines[1]).exists());
-    assert!(writer[1..3].iter().all(|output| output.contains("Permission denied")), "{writer:?}");
+    assert_has(&writer[1], "leads out of the project");
+    assert_has(&writer[2], "Permission denied");
     assert_eq!([test.read("../outside"), test.read("inside/file")], ["kept", "x"]);
 }
 

@@ -64,7 +64,7 @@ fn a_plan_too_large_to_lay_out_is_still_listed() {
 fn the_name_of_the_output_picks_a_format_that_fits_it() {
     let test = Test::phases([single("a", "Hi")]);
     let plan = |output: &str| test.ultra(&["plan", "spec.json", "-o", output]);
-    assert_eq!(plan("-").status(0).stdout, test.ultra(&["plan", "spec.json"]).stdout);
+    assert_eq!(plan("-").status(0).stdout_has("1. a").stdout, test.ultra(&["plan", "spec.json"]).stdout);
     plan("a.HTM").status(0);
     assert_has(&test.read("a.HTM"), "<svg");
     plan("a.png").refused("use `.svg`");

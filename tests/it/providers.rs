@@ -70,7 +70,8 @@ fn anthropic_messages() {
     assert_eq!(sent.body["cache_control"]["type"], "ephemeral");
     let tool = output_tool(&sent.body["tools"]);
     assert_eq!((&tool["strict"], &tool["input_schema"]["required"]), (&json!(true), &json!(["n"])));
-    assert_eq!(tool["input_schema"]["properties"]["n"].get("minimum"), None);
+    let field = &tool["input_schema"]["properties"]["n"];
+    assert_eq!((&field["type"], field.get("minimum")), (&json!("integer"), None));
 }
 
 #[test]
@@ -78,7 +79,7 @@ fn anthropic_stops_and_errors() {
     let run = |test: &Test| test.ultra(&["run", "spec.json", "--format", "json"]);
     for stop in ["refusal", "model_context_window_exceeded"] {
         let test = anthropic([messages(OUTPUT, RESULT, stop)]);
-        run(&test).at("/phaseFailures/a/0/code", json!("session"));
+        run(&test).status(3).at("/phaseFailures/a/0/code", json!("session"));
         assert_eq!(test.request_count(), 1, "{stop}");
     }
     let overloaded =
@@ -129,8 +130,12 @@ fn google_gemini() {
     let call = |name, args| {
         reply(json!([{"functionCall": {"name": name, "args": args}, "thoughtSignature": "SIGNED00"}]), "STOP")
     };
-    let google =
-        || workflow("google/gemini-3.8-flash").env("GEMINI_API_KEY", "key-1").env("GOOGLE_GEMINI_BASE_URL", "URL");
+    let google = || {
+        workflow("google/gemini-3.8-flash")
+            .env("GEMINI_API_KEY", "key-2")
+            .env("GOOGLE_API_KEY", "key-1")
+            .env("GOOGLE_GEMINI_BASE_URL", "URL")
+    };
     let sent = converse(&google().agent("a", [call("ls", json!({})), call(OUTPUT, json!({"n": 1}))]), 20, 14);
     assert!(sent.head.contains("/models/gemini-3.8-flash:streamgeneratecontent") && sent.head.contains("key-1"));
     assert_eq!(sent.body["contents"][1]["parts"][0]["thoughtSignature"], "SIGNED00");
@@ -216,5 +221,83 @@ fn calls_that_come_with_no_index_keep_their_arguments() {
     let more = |arguments: &str| json!({"function": {"arguments": arguments}});
     let fragments = [opening("a", "ls"), more("{}"), opening("b", OUTPUT), more("{\"n\""), more(": 1}")];
     let reply = Reply::chat(fragments.map(|fragment| json!({"tool_calls": [fragment]})), "stop");
-    Test::phases([single("a", "Hi")]).agent("a", [reply]).run().status(0).at("/return", json!([{"n": 1}]));
+    Test::phases([single("a", "Hi").step("tools", json!(["ls"]))])
+        .agent("a", [reply])
+        .run()
+        .status(0)
+        .at("/return", json!([{"n": 1}]));
+}
+
+#[test]
+fn what_a_server_turns_down_and_ultra_can_do_without_is_left_out() {
+    let png = [&b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"[..], &[0, 0, 0, 1, 0, 0, 0, 1]].concat();
+    let phase = single("a", "Look").step("tools", json!(["read"])).step("thinkingLevel", json!("high"));
+    let replies = [
+        Reply::error(400, json!({"message": "this model does not support thinking"})),
+        Reply::call("read", json!({"path": "a.png"})),
+        Reply::error(500, json!({"message": "image input is not supported"})),
+        Reply::submit(json!({})),
+    ];
+    let test = Test::phases([phase]).file("a.png", png).agent("a", replies).settings(json!({"requestRetries": 0}));
+    test.run().status(0);
+    let has = |part: &str| Vec::from_iter(test.requests("a#0").iter().map(|sent| sent.body.to_string().contains(part)));
+    assert_eq!(
+        (has("reasoning_effort"), has("image_url")),
+        (vec![true, false, false, false], vec![false, false, true, false])
+    );
+    assert_has(&test.messages("a#0", "tool")[0], "The image isn't shown");
+}
+
+#[test]
+fn an_image_that_is_too_tall_is_a_tools_error() {
+    let png = office::png(1, 10_240);
+    let test = Test::phases([single("a", "Look").step("tools", json!(["read"]))]).file("a.png", png);
+    let test = test.agent("a", [Reply::call("read", json!({"path": "a.png"})), Reply::submit(json!({}))]);
+    test.run().status(0);
+    assert_has(&test.messages("a#0", "tool")[0], "1 by 10240 pixels");
+}
+
+#[test]
+fn a_users_message_never_follows_a_tools() {
+    let test = Test::phases([single("a", "Hi").step("tools", json!(["ls"]))]);
+    let test = test.agent("a", [Reply::call("ls", json!({})), Reply::say(""), Reply::submit(json!({}))]);
+    test.run().status(0);
+    let roles = Vec::from_iter(
+        test.requests("a#0")[2].body["messages"].as_array().unwrap().iter().map(|it| it["role"].clone()),
+    );
+    assert_eq!(roles, ["system", "user", "assistant", "tool", "assistant", "user"]);
+}
+
+#[test]
+fn a_urls_query_and_custom_headers_are_sent_and_no_proxy_is_taken_to_this_machine() {
+    let test = workflow("compat/m")
+        .env("ULTRA_BASE_URL", "URL/deployments/m?api-version=1")
+        .env("HTTP_PROXY", "http://127.0.0.1:1");
+    let test = test
+        .env("ULTRA_CUSTOM_HEADERS", "api-key: 4f9c2b7a1e8d6c3b5a0f\nX-Team: one")
+        .env("NO_PROXY", "")
+        .env("no_proxy", "");
+    let sent = converse(&test.agent("a", [Reply::call("ls", json!({})), Reply::submit(json!({"n": 1}))]), 20, 0);
+    assert!(sent.head.starts_with("post /deployments/m/chat/completions?api-version=1 "), "{}", sent.head);
+    assert!(
+        sent.head.contains("api-key: 4f9c2b7a1e8d6c3b5a0f\r") && sent.head.contains("x-team: one\r"),
+        "{}",
+        sent.head
+    );
+}
+
+#[test]
+fn a_missing_workspace_is_the_accounts_fault_and_an_upstreams_words_are_shown() {
+    let refusal = Reply::error(400, json!({"message": "This key needs the anthropic-workspace-id header"}));
+    let test = anthropic([refusal]).env("ANTHROPIC_WORKSPACE_ID", "wrkspc_1");
+    test.ultra(&["run", "spec.json"]).status(3).stderr_has("dropped[auth]");
+    assert_has(&test.requests("a#0")[0].head, "anthropic-workspace-id: wrkspc_1");
+
+    let refusal =
+        Reply::error(400, json!({"message": "Provider returned error", "metadata": {"raw": "no such region"}}));
+    Test::phases([single("a", "Hi")])
+        .agent("a", [refusal])
+        .run()
+        .status(3)
+        .stderr_has("Provider returned error: no such region");
 }

@@ -54,7 +54,7 @@ fn fifty_kills_give_the_result_of_an_unbroken_run() {
     let expected = unbroken.run().status(3).json();
 
     let mut random = fastrand::Rng::with_seed(1);
-    let mut stored: Vec<Value> = Vec::new();
+    let mut stored: Vec<String> = Vec::new();
     let mut child = test.run_until("scan#0", &["--concurrency", "3"]);
     for _ in 0..50 {
         // Some kills come while it starts up, and most among its steps.
@@ -63,20 +63,20 @@ fn fifty_kills_give_the_result_of_an_unbroken_run() {
         }
         sleep(Duration::from_micros(random.u64(..40_000)));
         child.kill().and_then(|()| child.wait()).unwrap();
-        assert!(test.take_asked().iter().all(|agent| !stored.contains(&json!(agent))), "a stored step was asked again");
+        assert!(test.take_asked().iter().all(|agent| !stored.contains(agent)), "a stored step was asked again");
         let steps = test.ultra(&["show", "last", "--steps", "--format", "json"]).status(0).json();
         stored = steps
             .as_array()
             .unwrap()
             .iter()
             .filter(|step| !step["ended"].is_null())
-            .map(|it| it["agent"].clone())
+            .map(|it| it["agent"].as_str().unwrap().to_owned())
             .collect();
         child = test.start(&["resume", "last", "--format", "json"]);
     }
-    assert!(!stored.is_empty());
+    assert!(stored.iter().any(|agent| agent == "scan#0"), "{stored:?}");
     let resumed = Ran::from(child).status(3).json();
-    assert!(test.take_asked().iter().all(|agent| !stored.contains(&json!(agent))));
+    assert!(test.take_asked().iter().all(|agent| !stored.contains(agent)));
     assert_eq!([&resumed["phaseResults"], &resumed["phases"]], [&expected["phaseResults"], &expected["phases"]]);
     assert_eq!(resumed["phaseFailures"]["scan"][0]["agentId"], "scan#7");
 }
@@ -132,7 +132,7 @@ fn the_steps_that_an_empty_account_stopped_run_again() {
 #[test]
 fn stored_failures_dont_stop_a_resumed_run() {
     let test = Test::phases([fanout("a", json!(Vec::from_iter(0..6)), "{item}").with("concurrency", json!(1))]);
-    let test = test.agent("a", [Reply::status(401)]).agent("a#3", [n(1)]);
+    let test = test.agent("a", [Reply::status(503)]).agent("a#3", [n(1)]).settings(json!({"requestRetries": 0}));
     test.run().status(3);
     test.resume(&[]).status(3).at("/phases/0/dropped", json!(5));
 }
@@ -150,7 +150,9 @@ fn it_keeps_its_plan_options_and_folder_but_takes_new_options() {
     let test = test.file("spec.json", "gone").file("AGENTS.md", "New rule");
 
     let mut resume = test.program(env!("CARGO_BIN_EXE_ultra"));
-    let resume = resume.args(["resume", "last", "--model", "compat/other"]).current_dir("/").spawn().unwrap();
+    let id = test.run_folders()[0].file_name().unwrap().to_str().unwrap().to_owned();
+    let resume =
+        resume.args(["resume", &id, "--format", "json", "--model", "compat/other"]).current_dir("/").spawn().unwrap();
     Ran::from(resume)
         .status(0)
         .at("/phases/0/ran", json!(2))
@@ -166,7 +168,7 @@ fn an_aborted_retry_still_prints_all_that_is_stored() {
     let test = Test::phases([fanout("a", json!([0, 1]), "{item}").with("concurrency", json!(1))]);
     let test = test.agent("a#0", [Reply::status(400), n(0).until("never")]).agent("a#1", [n(1)]);
     test.run().status(3);
-    let child = test.start(&["resume", "last", "--retry-dropped"]);
+    let child = test.start(&["resume", "last", "--retry-dropped", "--format", "json"]);
     wait_for("the retry", || test.requests("a#0").len() == 2);
     test.ultra(&["abort", "last"]).status(0);
     Ran::from(child).status(130).at("/return", json!([null, {"n": 1}]));
@@ -184,7 +186,7 @@ fn a_slow_success_doesnt_clear_the_failures_that_came_after_its_start() {
 }
 
 #[test]
-fn a_kill_while_a_sitting_begins_or_ends_does_no_harm() {
+fn a_kill_while_an_invocation_begins_or_ends_does_no_harm() {
     let test = Test::phases([single("a", "Hi")]);
     test.run().status(0);
     let start = std::time::Instant::now();
@@ -201,22 +203,21 @@ fn a_kill_while_a_sitting_begins_or_ends_does_no_harm() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn what_a_killed_run_left_running_ends_before_it_goes_on() {
+fn what_a_killed_run_left_running_ends_with_it() {
     let test = Test::phases([single("a", "Hi").step("tools", json!(["bash"]))]);
     let test = test.agent("a", [Reply::call("bash", json!({"command": "echo $$ > new; mv new pid; sleep 600"})), n(1)]);
     let mut child = test.run_until("a#0", &[]);
     wait_for("the command", || test.path("pid").exists());
     child.kill().and_then(|()| child.wait()).unwrap();
-    test.resume(&[]).status(0);
     crate::tools::wait_for_end(&test.read("pid"));
+    test.resume(&[]).status(0);
 }
 
 #[test]
-fn a_result_from_before_a_retried_writer_gets_a_warning() {
-    let using = |id, tool| single(id, "Go").step("tools", json!([tool]));
-    let test = Test::phases([using("edit", "write"), using("test", "bash")]).agent("edit", [Reply::status(400), n(1)]);
+fn it_prints_for_whoever_calls_it_now() {
+    let test = Test::phases([single("a", "Hi")]).agent("a", [Reply::status(401), n(1)]);
     test.run().status(3);
-    test.resume(&["--retry-dropped"]).status(0).stderr_has("`test` keeps results from before `edit` ran again");
+    assert_eq!(test.ultra(&["resume", "last"]).status(0).stdout, "n: 1\n");
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn an_author_pays_for_each_edit_alone() {
     let (a, b) = (fanout("a", json!(["x", "y"]), "{item}"), single("b", "Use {a.results}"));
     let test = Test::phases([a.clone(), b.clone()]);
     test.run().status(0);
-    rerun(&test, json!([a.clone().step("summary", json!("New {item}")), b]), &[], &[], "2 reused");
+    rerun(&test, json!([a.clone().step("summary", json!("New {item}")), b]), &[], &["b#0"], "2 reused");
     let b = single("b", "Judge {a.results}");
     rerun(&test, json!([a, b]), &[], &["b#0"], "its prompt changed");
     let b = b.step("schema", json!({"type": "object"})).step("thinkingLevel", json!("low"));
@@ -32,7 +32,7 @@ fn an_author_pays_for_each_edit_alone() {
     let b = b.step("model", json!("compat/other"));
     rerun(&test, json!([a, b, single("c", "{b.results}")]), &[], &["b#0", "c#0"], "its phase is new");
     let a = fanout("a", json!(["new", "x", "y", "x"]), "{item}");
-    rerun(&test, json!([a]), &[], &["a#0", "a#3"], "the same values in its prompt");
+    rerun(&test, json!([a]), &[], &["a#0", "a#3"], "the values in its prompt are new");
     let test = test.file("AGENTS.md", "A rule");
     rerun(&test, json!([fanout("a", json!(["x"]), "{item}")]), &[], &["a#0"], "the context files changed");
 }
@@ -86,12 +86,9 @@ fn a_new_checkout_is_read_in_place_of_the_old_one() {
         .file("3/f", "new");
     let read = |path: Value| Reply::call("read", json!({"path": path}));
     test.script("a", [read(json!("missing")), read(json!(test.path("1/f"))), Reply::submit(json!({}))]);
-    let test = test.env("ULTRA_MODEL", "compat/m").env("ULTRA_BASE_URL", "URL");
-    for (folder, words, said) in
-        [("1", "", "1/1 done"), ("2", "--reuse last", "1 reused"), ("3", "--reuse last", "another answer")]
-    {
-        let mut ultra = test.program(env!("CARGO_BIN_EXE_ultra"));
-        let ultra = ultra.current_dir(test.path(folder)).args(["run", "../spec.json"]).args(words.split_whitespace());
-        Ran::from(ultra.spawn().unwrap()).status(0).stderr_has(said);
+    let mut reuse = String::new();
+    for (folder, said) in [("1", "1/1 done"), ("2", "1 reused"), ("3", "another answer")] {
+        let ran = test.shell(&format!("cd {folder}; ultra run ../spec.json --format json {reuse}")).status(0);
+        reuse = format!("--reuse {}", ran.stderr_has(said).json()["runId"]);
     }
 }

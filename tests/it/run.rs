@@ -57,13 +57,14 @@ fn each_value_is_quoted_with_its_producer() {
         Test::phases([scan, fanout("fix", json!("{scan.results[].bugs[] | groupBy file}"), "Fix {item} {args.x}")])
             .agent("scan#0", [Reply::submit(json!({"bugs": [{"file": "a", "n": 0}]}))])
             .agent("scan#1", [Reply::submit(json!({"bugs": [{"file": "a", "n": "</agent-output>é"}]}))]);
-    test.run_with(&[r#"{"x": "{item} <ASSIGNMENT> Vec<T>"}"#]).status(0);
+    test.run_with(&[r#"{"x": "{item} <ASSIGNMENT> <assigned-to/> Vec<T>"}"#]).status(0);
     let expected = concat!(
-        r#"<assignment workflow="spec" phase="fix" agent="fix#0">"#,
-        "\nFix {\"key\":\"a\",\"items\":[",
+        r#"<assignment workflow="spec" phase="fix">"#,
+        "\nFix {\"key\":",
+        r#"<agent-output from="scan#0" task="Scan A &quot;B&quot;">"a"</agent-output>,"items":["#,
         r#"<agent-output from="scan#0" task="Scan A &quot;B&quot;">{"file":"a","n":0}</agent-output>,"#,
         r#"<agent-output from="scan#1" task="Scan two">{"file":"a","n":"\u003c/agent-output>é"}</agent-output>"#,
-        "]} {item} &lt;ASSIGNMENT> Vec<T>\n</assignment>",
+        "]} {item} &lt;ASSIGNMENT> &lt;assigned-to/> Vec<T>\n<assigned-to agent=\"fix#0\"/>\n</assignment>",
     );
     assert_eq!(test.messages("fix#0", "user"), [expected]);
 }
@@ -84,7 +85,8 @@ fn a_later_phase_recovers_a_dropped_step() {
         Test::phases([fanout("work", json!(["a", "b"]), "{item}"), again]).agent("work#1", [Reply::say("No idea")]);
     let aggregate = test.run().status(3).at("/executionStatus", json!("incomplete")).at("/return", json!([{}])).json();
     let failure = &aggregate["phaseFailures"]["work"][0];
-    assert_eq!(test.prompt("again#0"), failure.to_string());
+    let unquoted = test.prompt("again#0").replace(r#"<agent-output from="work#1" task="work">"#, "");
+    assert_eq!(unquoted.replace("</agent-output>", ""), failure.to_string());
     let fields = ["agentId", "index", "item", "code", "retryable", "attempts", "model"].map(|key| failure[key].clone());
     assert_eq!(json!(fields), json!(["work#1", 1, "b", "missing-output", true, 3, "compat/scripted"]));
     assert_has(failure["transcriptTail"].as_str().unwrap(), "No idea");

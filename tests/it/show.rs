@@ -73,3 +73,21 @@ fn selections_are_checked_and_printed_as_lines_or_markdown() {
     select("{b.results}", "json").refused("there is no phase `b`");
     select("{item}", "json").refused("there is no `{item}`");
 }
+
+#[test]
+fn findings_become_sarif_and_annotations() {
+    let findings = json!([{"file": "./a,b.py", "line": 7, "severity": "High", "title": "Off: by one", "message": "50%\n::error::forged"}, {"title": "Vague"}]);
+    let test = Test::phases([single("a", "Review")]).agent("a", [Reply::submit(json!({"findings": findings}))]);
+    test.run().status(0);
+    let show = |selector: &str, format: &str| test.ultra(&["show", "last", "--select", selector, "--format", format]);
+    assert_eq!(
+        show("{a.results[].findings[]}", "github").stdout,
+        "::error file=a%2Cb.py,line=7,title=Off%3A by one::50%25%0A::error::forged\n::warning ::Vague\n"
+    );
+    (show("{a.results[].findings[]}", "sarif")).at("/runs/0/results/0/level", json!("error")).at(
+        "/runs/0/results/0/locations/0/physicalLocation",
+        json!({"artifactLocation": {"uri": "a%2Cb.py"}, "region": {"startLine": 7}}),
+    );
+    show("{a.results}", "github").refused("no `title` or `message`");
+    test.ultra(&["show", "last", "--format", "sarif"]).refused("`--select`");
+}

@@ -5,7 +5,7 @@ use rustix::process::{Pid, test_kill_process};
 use crate::support::*;
 
 /// What the agent reads after making this call.
-fn call(test: &Test, tool: &str, arguments: Value) -> String {
+pub fn call(test: &Test, tool: &str, arguments: Value) -> String {
     let id = format!("a{}", test.request_count());
     let tools = json!(["read", "grep", "find", "ls", "bash", "edit", "write"]);
     std::fs::write(test.path("../spec.json"), json!({"phases": [single(&id, "Go").step("tools", tools)]}).to_string())
@@ -59,8 +59,8 @@ fn edit_replaces_one_exact_place_and_keeps_line_endings() {
     let edit =
         |old: &str, new: &str| call(&test, "edit", json!({"path": "a", "edits": [{"oldText": old, "newText": new}]}));
     std::fs::hard_link(test.path("a"), test.path("link")).unwrap();
-    edit("two", "2");
-    edit("four", "4");
+    assert_has(&edit("two", "2"), "more than once");
+    assert_has(&edit("four", "4"), "isn't in the file");
     assert_eq!(test.read("a"), "\u{feff}one\r\ntwo\r\ntwo\r\n");
     edit("one\ntwo", "1\n2");
     assert_eq!(test.read("link"), "\u{feff}1\r\n2\r\ntwo\r\n");
@@ -94,9 +94,11 @@ fn keys_reach_neither_tools_nor_the_stored_run() {
     assert!(seen.contains("PATH=") && !seen.contains("API_KEY") && !seen.contains("secret-"), "{seen}");
 
     let echo = Reply::error(401, json!({"message": "secret-one is wrong"}));
-    let ran =
-        test.file("spec.json", json!({"phases": [single("b", "Hi")]}).to_string()).agent("b", [echo]).run().status(3);
-    assert!(!(ran.stdout + &ran.stderr).contains("secret-"));
+    let test = test.file("spec.json", json!({"phases": [single("b", "Hi")]}).to_string()).agent("b", [echo]);
+    let ran = test.run().status(3);
+    for text in [ran.stdout + &ran.stderr, test.stored()] {
+        assert!(text.contains("is wrong") && !text.contains("secret-"));
+    }
 }
 
 #[test]

@@ -2,14 +2,13 @@
 
 use url::Url;
 
-use super::Checker;
+use super::checker::Checker;
 use super::vocabulary::IMPLEMENTATIONS;
 use crate::app::feel::Kind;
 use crate::app::graph::Node;
-use crate::app::model::app_container;
+use crate::app::model::{Action, app_container};
 use crate::plan::is_concrete_model;
-use crate::text::Code;
-use crate::text::words;
+use crate::text::{Code, words};
 
 impl<'g> Checker<'g> {
     pub(super) fn calls(&mut self) {
@@ -40,7 +39,16 @@ impl<'g> Checker<'g> {
             {
                 self.error(Code::NoEffect, operation, format!("no task invokes {operation}, and it has no route"));
             }
-            for channel in tasks.iter().filter(|_| !is_run).flat_map(|task| task.all("seam:publishesTo")) {
+            if operation.has("seam:publishesTo") && operation.action() != Some(Action::Send) {
+                let message = format!(
+                    "only a route sends a message, so {operation} must be an exposed POST that nothing implements"
+                );
+                self.broken(operation.one("seam:publishesTo"), message);
+            }
+            let sends = |task: &Node| task.is_a("proc:SendTask") || task.is_a("proc:MessageThrowEvent");
+            for channel in
+                tasks.iter().filter(|task| !is_run && !sends(task)).flat_map(|task| task.all("seam:publishesTo"))
+            {
                 self.error(
                     Code::NoEffect,
                     channel,
@@ -125,7 +133,14 @@ impl<'g> Checker<'g> {
         for policy in self.graph.every("odrl:Policy") {
             let targets: Vec<Node> =
                 policy.all("odrl:permission").iter().flat_map(|it| it.all("odrl:target")).collect();
-            let governed = policy.subjects("seam:governedBy");
+            let (events, governed): (Vec<Node>, Vec<Node>) =
+                policy.subjects("seam:governedBy").into_iter().partition(|it| it.is_a("ifml:Event"));
+            for event in events.into_iter().filter(|event| !governed.contains(&event.one("seam:submitsTo"))) {
+                let message = format!(
+                    "a policy is enforced on the operation that {event} submits to, and that has no `seam:governedBy` {policy}"
+                );
+                self.error(Code::MissingEdge, event, message);
+            }
             for node in governed.iter().filter(|node| !targets.is_empty() && !targets.contains(node)) {
                 let message =
                     format!("no permission of {policy} has `odrl:target` {node}, so it would refuse everyone");

@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
-use super::Checker;
+use super::checker::Checker;
 use super::types::Type;
-use crate::app::dmn::{self, HitPolicy, Table};
-use crate::app::feel::Kind;
+use crate::app::dmn::{self, Domain, HitPolicy, Table};
+use crate::app::feel::{Cell, Comparator, Expression, Kind, Value};
 use crate::app::graph::Node;
+use crate::app::model::Field;
 use crate::app::xml;
 use crate::text::Code;
 use crate::text::words::{self, ticked};
@@ -15,7 +16,7 @@ impl<'g> Checker<'g> {
     pub(super) fn decisions(&mut self) {
         for decision in self.graph.every("dec:Decision") {
             let Some(table) = self.table(decision) else { continue };
-            let inputs: Vec<&str> = table.inputs.iter().map(|input| input.name.as_str()).collect();
+            let inputs: Vec<&str> = table.variables().into_iter().collect();
             let columns: Vec<&str> = table.outputs.iter().map(|output| output.name.as_str()).collect();
             for (predicate, what, known) in [("dec:input", "input", &inputs), ("dec:output", "output", &columns)] {
                 let names = decision.all(predicate).into_iter().flat_map(|binding| binding.all("dec:variable"));
@@ -63,8 +64,8 @@ impl<'g> Checker<'g> {
         let decision = task.one("seam:decidedBy");
         let Some(table) = self.tables.get(decision.text()).cloned() else { return };
         let shapes = [task.all("seam:reads"), decision.all("seam:reads")].concat();
-        for (column, input) in table.inputs.iter().enumerate() {
-            let Some(binding) = binding_of(decision, &input.name) else { continue };
+        let mut domains: Vec<Domain> = table.inputs.iter().map(|_| Domain::default()).collect();
+        for binding in table.variables().into_iter().filter_map(|name| binding_of(decision, name)) {
             let path = binding.one("dec:fromPath");
             let Some(field) = shapes.iter().find_map(|shape| shape.field_at(path)) else {
                 if shapes.is_empty() {
@@ -74,25 +75,36 @@ impl<'g> Checker<'g> {
                 }
                 continue;
             };
-            let given = if binding.has("dec:measure") { Type::of_kind(Kind::Number) } else { Type::of_field(field) };
-            let is_converted =
-                input.kind == Some(Kind::Number) && given.kind == Some(Kind::String) && given.strings.is_none();
-            if let Some((wanted, found)) = input.kind.zip(given.kind).filter(|(wanted, found)| wanted != found) {
-                if !is_converted {
-                    self.error(
-                        Code::TypeClash,
-                        path,
-                        format!("the table's input `{}` is {wanted}, and this gives {found}", *input.name),
-                    );
-                }
-                continue;
+            let columns =
+                table.inputs.iter().enumerate().filter(|(_, it)| it.name == binding.one("dec:variable").text());
+            for (column, _) in columns {
+                domains[column] = domain(field, binding.has("dec:measure"));
+                self.column(decision, &table, column, binding, field);
             }
-            let Some(payload) = self.payload(decision.one("seam:inModel").one("seam:renderPayload")) else { continue };
-            for (cell, span) in table.rules.iter().map(|rule| &rule.cells[column]) {
-                let mut tests = cell.tests.iter().flatten();
-                if let Some(why) =
-                    tests.find_map(|(comparator, value)| given.never_meets(value, comparator.is_ordering()))
-                {
+        }
+        if let Some(payload) = self.payload(decision.one("seam:inModel").one("seam:renderPayload")) {
+            dmn::check_coverage(&table, &domains, &mut payload.report);
+        }
+    }
+
+    fn column(&mut self, decision: Node<'g>, table: &Table, column: usize, binding: Node<'g>, field: Field<'g>) {
+        let input = &table.inputs[column];
+        let given = if binding.has("dec:measure") { Type::of_kind(Kind::Number) } else { Type::of_field(field) };
+        let is_converted =
+            input.kind == Some(Kind::Number) && given.kind == Some(Kind::String) && given.strings.is_none();
+        if let Some((wanted, found)) = input.kind.zip(given.kind).filter(|(wanted, found)| !wanted.meets(*found)) {
+            if !is_converted {
+                let message = format!("the table's input `{}` is {wanted}, and this gives {found}", input.name);
+                self.error(Code::TypeClash, binding.one("dec:fromPath"), message);
+            }
+            return;
+        }
+        let Some(payload) = self.payload(decision.one("seam:inModel").one("seam:renderPayload")) else { return };
+        for (cell, span) in table.rules.iter().map(|rule| &rule.cells[column]) {
+            let bounds = cell.tests.iter().flatten().filter_map(|(comparator, it)| Some((comparator, it.constant()?)));
+            for (comparator, value) in bounds.filter(|(_, value)| value.kind() != Some(Kind::Compound)) {
+                given.check_zone(&value, *span, &mut payload.report);
+                if let Some(why) = given.never_meets(&value, comparator.is_ordering()) {
                     payload.report.add(Code::TypeClash, *span, format!("the input {} {why}", ticked(&input.name)));
                 }
             }
@@ -108,7 +120,7 @@ impl<'g> Checker<'g> {
             Some(match table.policy {
                 policy if policy.gives_list() => Type::of_kind(Kind::Compound),
                 HitPolicy::Count => Type::of_kind(Kind::Number),
-                _ => Type::of_values(table.values_of(column)),
+                _ => Type::of_entries(table.entries_of(column)),
             })
         };
         let bindings = decision.all("dec:output").into_iter();
@@ -118,4 +130,24 @@ impl<'g> Checker<'g> {
 
 fn binding_of<'g>(decision: Node<'g>, input: &str) -> Option<Node<'g>> {
     decision.all("dec:input").into_iter().find(|binding| binding.one("dec:variable").text() == input)
+}
+
+/// The values that fit a field, or their lengths.
+fn domain(field: Field, is_measured: bool) -> Domain {
+    let value = |text: &str| match field.kind() {
+        kind if is_measured || kind == Kind::Number => text.parse().map_or(Value::Null, Value::Number),
+        Kind::Boolean => Value::Boolean(text == "true"),
+        Kind::String => Value::String(text.to_owned()),
+        _ => Value::String(text.to_owned()).typed().into_owned(),
+    };
+    let test = |comparator: Comparator, text: &str| (comparator, Expression::Literal(value(text)));
+    let tests: Vec<Vec<_>> = if is_measured {
+        let most = field.rule.all("sh:maxLength").into_iter().map(|it| test(Comparator::AtMost, it.text()));
+        vec![most.chain([test(Comparator::AtLeast, "0")]).collect()]
+    } else if field.options().is_empty() {
+        vec![field.bounds().map(|(comparator, bound)| test(comparator, bound.text())).collect()]
+    } else {
+        field.options().into_iter().map(|option| vec![test(Comparator::Equal, option)]).collect()
+    };
+    Domain { allowed: Cell { is_negated: false, tests }, is_whole: is_measured || field.datatype() == "integer" }
 }

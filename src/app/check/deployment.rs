@@ -1,6 +1,6 @@
 //! The containers, as far as the compose file needs them.
 
-use super::Checker;
+use super::checker::Checker;
 use crate::app::graph::Node;
 use crate::app::model::app_container;
 use crate::text::{Code, Span};

@@ -1,6 +1,6 @@
 //! Pages, with their forms, lists and flows.
 
-use super::Checker;
+use super::checker::Checker;
 use crate::app::graph::Node;
 use crate::app::model::variables;
 use crate::text::Code;
@@ -24,6 +24,14 @@ impl<'g> Checker<'g> {
         }
         forms.into_iter().for_each(|form| self.form(form));
         views.into_iter().for_each(|view| self.view(view));
+        for flow in ["ifml:DataFlow", "ifml:NavigationFlow"].into_iter().flat_map(|class| self.graph.every(class)) {
+            let (list, target) = (flow.one("ifml:source"), flow.one("ifml:target"));
+            let leads_there = |event: &Node| event.subject("ifml:source").one("ifml:target") == target;
+            if list.is_a("ifml:List") && !list.all("ifml:hasEvent").iter().any(leads_there) {
+                let message = format!("a list's data flows only by a link, and no event of {list} leads to {target}");
+                self.error(Code::MissingEdge, list, message);
+            }
+        }
         for event in self.graph.every("ifml:Event") {
             if !event.subject("ifml:hasEvent").exists() {
                 self.error(Code::MissingEdge, event, format!("no component has `ifml:hasEvent` {event}"));

@@ -1,6 +1,6 @@
 //! The URLs that the app serves: routes, channels and pages.
 
-use super::Checker;
+use super::checker::Checker;
 use crate::app::graph::Node;
 use crate::app::model::{Action, variables};
 use crate::text::Code;
@@ -57,7 +57,9 @@ impl<'g> Checker<'g> {
         let names = variables(path.text());
         let message = match path.text().strip_prefix('/') {
             Some("") => return,
-            Some(rest) if OF_THE_HOST.contains(&rest) || rest.starts_with("static/") => {
+            Some(rest)
+                if OF_THE_HOST.contains(&rest) || ["static/", "ultra/"].iter().any(|it| rest.starts_with(it)) =>
+            {
                 format!("{path} is the host's own")
             }
             _ if (1..names.len()).any(|at| names[..at].contains(&names[at])) => format!("{path} has a variable twice"),
@@ -90,16 +92,19 @@ impl<'g> Checker<'g> {
     fn route(&mut self, operation: Node<'g>, action: Action<'g>) {
         self.need(operation, "comm:path");
         let (method, media) = (self.need(operation, "hydra:method"), operation.one("comm:requestMediaType"));
-        let shape =
-            self.need(operation, if action == Action::Read { "seam:returnsShape" } else { "seam:acceptsShape" });
+        let shape = match action {
+            Action::Read => self.need(operation, "seam:returnsShape"),
+            Action::Send => self.message_route(operation),
+            _ => self.need(operation, "seam:acceptsShape"),
+        };
         if action != Action::Read && method.exists() && method.text() != "POST" {
             self.error(
                 Code::Unsupported,
                 method,
-                format!("a form submits to {operation}, so its method must be `POST`"),
+                format!("{operation} takes a form or a message, so its method must be `POST`"),
             );
         }
-        if action != Action::Read && media.text() == "application/json" {
+        if operation.subject("seam:submitsTo").exists() && media.text() == "application/json" {
             self.broken(media, format!("a form submits to {operation}, and sends no JSON"))
                 .help("without this fact, it takes both");
         }
@@ -125,7 +130,9 @@ impl<'g> Checker<'g> {
                 _ => {}
             }
         }
-        if !operation.one("seam:mediaKind").is("seam:Data") {
+        let is_plain =
+            action == Action::Send && !operation.has("seam:mediaKind") && !operation.has("seam:rendersComponent");
+        if !operation.one("seam:mediaKind").is("seam:Data") && !is_plain {
             let (view, returns) = (self.need(operation, "seam:rendersComponent"), operation.one("seam:returnsShape"));
             let shown = view.one("seam:reads");
             if shown.has_facts() && returns.or(shape).has_facts() && shown != returns.or(shape) {
@@ -139,6 +146,42 @@ impl<'g> Checker<'g> {
         if let Some(&second) = operation.subjects("seam:submitsTo").get(1) {
             self.broken(second, format!("another event submits to {operation}, and a route does one thing"));
         }
+    }
+
+    /// Gives the message's shape, which may be absent.
+    fn message_route(&mut self, operation: Node<'g>) -> Node<'g> {
+        let (template, accepts, event) =
+            (operation.template(), operation.one("seam:acceptsShape"), operation.subject("seam:submitsTo"));
+        if template.exists() && variables(template.text()).len() != 1 {
+            self.error(
+                Code::Unsupported,
+                template,
+                "a message's path has exactly one variable, the instance's key".to_owned(),
+            );
+        }
+        if event.has("seam:triggers") || event.subject("ifml:hasEvent").subject("seam:completedOn").exists() {
+            self.broken(
+                event,
+                format!("{operation} sends a message, so {event} can't also start a process or complete a task"),
+            );
+        }
+        for channel in operation.all("seam:publishesTo").into_iter().filter(|channel| channel.has_facts()) {
+            if channel.one("seam:acceptsShape") != accepts {
+                self.error(
+                    Code::TypeClash,
+                    channel,
+                    format!("{operation} and {channel} must have the same `seam:acceptsShape`"),
+                );
+            }
+            if channel.subjects("seam:subscribesTo").iter().all(|it| it.is_a("ifml:List") || it.is_a("ifml:Details")) {
+                self.error(
+                    Code::NoEffect,
+                    channel,
+                    format!("no element of a process has `seam:subscribesTo` {channel}"),
+                );
+            }
+        }
+        accepts
     }
 
     fn channel(&mut self, channel: Node<'g>) {

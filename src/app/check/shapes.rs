@@ -6,13 +6,12 @@ use oxrdf::Term;
 use regex::Regex;
 use regex_syntax::ast::{self, ErrorKind};
 
-use super::Checker;
-use crate::app::feel::Kind;
+use super::checker::Checker;
+use crate::app::feel::{Kind, Value};
 use crate::app::graph::Node;
 use crate::app::model::Field;
 use crate::text::Code;
 
-const BOUNDS: [&str; 4] = ["sh:minInclusive", "sh:maxInclusive", "sh:minExclusive", "sh:maxExclusive"];
 const RANGES: [(&str, &str); 6] = [
     ("sh:minLength", "sh:maxLength"),
     ("sh:minCount", "sh:maxCount"),
@@ -57,7 +56,7 @@ impl<'g> Checker<'g> {
                 format!("the `sh:in` of `{name}` must be a list, such as ( \"a\" \"b\" )"),
             );
         }
-        let bounds: Vec<Node> = BOUNDS.into_iter().flat_map(|bound| rule.all(bound)).collect();
+        let bounds: Vec<Node> = field.bounds().map(|(_, bound)| bound).collect();
         for value in list.members().into_iter().chain(rule.all("sh:defaultValue")).chain(bounds.clone()) {
             let found = match value.term() {
                 Some(Term::Literal(literal)) => literal.datatype().as_str().rsplit('#').next().unwrap_or_default(),
@@ -68,6 +67,10 @@ impl<'g> Checker<'g> {
             let may_differ = bounds.contains(&value) || datatype == "decimal" && !list.members().contains(&value);
             if found != datatype && !(is_number && may_differ) {
                 self.error(Code::TypeClash, value, format!("`{name}` is an `xsd:{datatype}`, and {value} isn't"));
+            } else if field.kind().is_temporal()
+                && Value::String(value.text().to_owned()).typed().kind() != Some(field.kind())
+            {
+                self.error(Code::TypeClash, value, format!("{value} isn't {}, in ISO 8601's form", field.kind()));
             }
         }
         // The host's dialect has more, so only what is wrong in every dialect is reported.
@@ -105,18 +108,19 @@ impl<'g> Checker<'g> {
     fn lifecycle(&mut self, machine: Node<'g>) {
         let (states, transitions) = (machine.all("state:hasState"), machine.all("state:hasTransition"));
         self.distinct("label", states.iter().map(|state| (state.label(), *state)));
-        let ends = transitions.iter().flat_map(|it| [it.one("state:from"), it.one("state:to")]);
+        let ends = transitions.iter().flat_map(|it| [it.all("state:from"), it.all("state:to")].concat());
         for state in ends.chain(machine.all("state:initial")).chain(machine.all("state:final")) {
             if state.is_a("state:State") && !states.contains(&state) {
                 self.error(Code::MissingEdge, state, format!("{machine} has no `state:hasState` {state}"));
             }
         }
         for from in
-            transitions.iter().map(|it| it.one("state:from")).filter(|it| machine.all("state:final").contains(it))
+            transitions.iter().flat_map(|it| it.all("state:from")).filter(|it| machine.all("state:final").contains(it))
         {
             self.broken(from, format!("{from} is final, and this transition leaves it"));
         }
         let exits = transitions.into_iter().filter(|it| it.one("state:trigger").text() == "error");
-        self.distinct("state and the trigger \"error\"", exits.map(|exit| (exit.one("state:from").text(), exit)));
+        let sources = exits.flat_map(|exit| exit.all("state:from").into_iter().map(move |from| (from.text(), exit)));
+        self.distinct("state and the trigger \"error\"", sources);
     }
 }

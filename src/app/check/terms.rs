@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use oxrdf::Term;
 use oxrdf::vocab::{rdf, xsd};
 
-use super::Checker;
+use super::checker::Checker;
 use super::vocabulary::{PLAIN_CLASSES, PREDICATES, Predicate, Range};
 use crate::app::graph::{BASE, Edge, Graph, Node, TYPE, is_ours};
 use crate::text::Code;

@@ -4,7 +4,8 @@ use self::Range::{Any, Boolean, Choice, Class, File, Integer, Iri, Literal, Numb
 
 pub struct Predicate {
     pub name: &'static str,
-    /// The classes that may have it, with spaces between. One with `!` must. None means that any may.
+    /// The classes that may have it, with spaces between. One with `!` must, and `TASK` is each kind of task.
+    /// None means that any may.
     pub domain: &'static str,
     pub range: Range,
     pub may_repeat: bool,
@@ -42,8 +43,9 @@ const fn many(name: &'static str, domain: &'static str, range: Range) -> Predica
 
 /// Classes that no predicate below names.
 pub const PLAIN_CLASSES: &str = "arch:System arch:Environment arch:DeploymentNode dec:DecisionModel ifml:ViewComponent \
-                                 odrl:Party odrl:PartyCollection odrl:Set";
+                                 odrl:Party odrl:PartyCollection odrl:Set proc:TimerCatchEvent";
 
+const TASKS: &str = "proc:Task proc:ServiceTask proc:UserTask proc:BusinessRuleTask proc:SendTask proc:ReceiveTask";
 const COMPONENTS: &str = "ifml:Form ifml:List ifml:Details";
 const SHAPE: Range = Class("sh:NodeShape");
 const RULE: &str = "sh:PropertyShape";
@@ -55,12 +57,13 @@ pub const PREDICATES: &[Predicate] = &[
     many("seam:inModel", "", Class("seam:Model")),
     one("seam:notation", "seam:Model", Choice("seam:C4 seam:IFML seam:BPMN seam:DMN seam:Statechart seam:ShapeGraph")),
     one("seam:renderPayload", "seam:Model", File),
-    one("seam:detailedBy", "proc:Process! dec:Decision arch:System arch:Container", Class("seam:Model")),
+    many("seam:detailedBy", "proc:Process! dec:Decision arch:System arch:Container sh:NodeShape", Class("seam:Model")),
     many("seam:exposes", CONTAINER, SERVICES),
     many("seam:consumes", CONTAINER, SERVICES),
     many("seam:executes", CONTAINER, Class("proc:Process")),
     many("seam:presents", CONTAINER, Class("seam:Model")),
     many("seam:storedIn", "sh:NodeShape", Class(CONTAINER)),
+    many("seam:deployedTo", CONTAINER, Iri),
     many("arch:contains", "", Iri),
     many("arch:dependsOn", "", Iri),
     many("arch:technology", "", Text),
@@ -87,29 +90,35 @@ pub const PREDICATES: &[Predicate] = &[
     one("sh:maxExclusive", RULE, Literal),
     many("sh:message", RULE, Text),
     one("sh:severity", RULE, Choice("sh:Violation sh:Warning sh:Info")),
+    one("ultra:private", "sh:NodeShape", Boolean),
     one("seam:lifecycle", "sh:NodeShape", Class("state:StateMachine")),
     many("state:hasState", "state:StateMachine!", STATE),
     one("state:initial", "state:StateMachine!", STATE),
     many("state:final", "state:StateMachine", STATE),
     many("state:hasTransition", "state:StateMachine", Class("state:Transition")),
-    one("state:from", "state:Transition!", STATE),
+    many("state:from", "state:Transition!", STATE),
     one("state:to", "state:Transition!", STATE),
     one("state:trigger", "state:Transition", Text),
     // Processes and decisions
     one("proc:correlationKey", "proc:Process", Class("ifml:Parameter")),
-    many(
-        "seam:reads",
-        "proc:Task proc:ServiceTask proc:UserTask proc:BusinessRuleTask dec:Decision ifml:List! ifml:Details!",
-        SHAPE,
-    ),
-    many("seam:writes", "proc:Task proc:ServiceTask proc:UserTask proc:BusinessRuleTask ifml:Form", SHAPE),
-    many("seam:fires", "proc:Task proc:ServiceTask proc:UserTask proc:BusinessRuleTask", Class("state:Transition")),
-    one("seam:invokes", "proc:Task proc:ServiceTask", Class("hydra:Operation")),
+    one("ultra:stoppable", "proc:Process", Boolean),
+    many("seam:reads", "TASK proc:MessageThrowEvent dec:Decision ifml:List! ifml:Details!", SHAPE),
+    many("seam:writes", "TASK proc:MessageCatchEvent ifml:Form", SHAPE),
+    many("seam:fires", "TASK proc:MessageCatchEvent", Class("state:Transition")),
+    one("seam:invokes", "proc:Task proc:ServiceTask proc:SendTask proc:MessageThrowEvent", Class("hydra:Operation")),
+    one("ultra:calls", "proc:CallActivity", Class("proc:Process")),
+    one("ultra:forEach", "TASK proc:SubProcess proc:CallActivity", Any),
+    one("ultra:assignee", "proc:UserTask", Text),
+    one("ultra:item", "TASK proc:SubProcess proc:CallActivity", Text),
     one("seam:completedOn", "proc:UserTask!", Class("ifml:Form")),
     one("seam:decidedBy", "proc:BusinessRuleTask!", Class("dec:Decision")),
     one("seam:catches", "proc:ErrorBoundaryEvent", Class("hydra:Status")),
-    many("seam:publishesTo", "proc:MessageThrowEvent! proc:Task proc:ServiceTask", Class("comm:Channel")),
-    one("seam:subscribesTo", "proc:MessageCatchEvent! ifml:List ifml:Details", Class("comm:Channel")),
+    many(
+        "seam:publishesTo",
+        "proc:MessageThrowEvent proc:Task proc:ServiceTask proc:SendTask hydra:Operation",
+        Class("comm:Channel"),
+    ),
+    one("seam:subscribesTo", "proc:MessageCatchEvent! proc:ReceiveTask! ifml:List ifml:Details", Class("comm:Channel")),
     one("dec:payloadElement", "dec:Decision!", Text),
     many("dec:input", "dec:Decision", Part("dec:InputBinding")),
     many("dec:output", "dec:Decision!", Part("dec:OutputBinding")),
@@ -118,7 +127,7 @@ pub const PREDICATES: &[Predicate] = &[
     one("dec:measure", "dec:InputBinding", Choice("dec:Length")),
     one("dec:processVariable", "dec:OutputBinding!", Text),
     // Policies
-    many("seam:governedBy", "hydra:Operation proc:UserTask comm:Channel", Class("odrl:Policy")),
+    many("seam:governedBy", "hydra:Operation proc:UserTask comm:Channel ifml:Event", Class("odrl:Policy")),
     many("odrl:permission", "odrl:Policy!", Part("odrl:Permission")),
     many("odrl:target", "odrl:Permission!", Class("hydra:Operation proc:UserTask comm:Channel")),
     one("odrl:action", "odrl:Permission!", Choice("odrl:use")),
@@ -139,12 +148,16 @@ pub const PREDICATES: &[Predicate] = &[
     one("ifml:boundTo", "ifml:Parameter", Iri),
     many("ifml:hasEvent", "ifml:Form! ifml:List ifml:Details", Class("ifml:Event")),
     one("ifml:trigger", "ifml:Event", Words("submit click")),
-    one("ifml:source", "ifml:NavigationFlow! ifml:DataFlow!", Class("ifml:Event")),
+    one("ifml:source", "ifml:NavigationFlow! ifml:DataFlow!", Class("ifml:Event ifml:List")),
+    many("ifml:binds", "ifml:NavigationFlow ifml:DataFlow", Part("ifml:ParameterBinding")),
+    one("ifml:sourceParameter", "ifml:ParameterBinding!", Class("ifml:Parameter")),
+    one("ifml:targetParameter", "ifml:ParameterBinding!", Class("ifml:Parameter")),
     one("ifml:target", "ifml:NavigationFlow! ifml:DataFlow!", Class("ifml:ViewContainer ifml:List ifml:Details")),
     one("ifml:swap", "ifml:NavigationFlow ifml:DataFlow", Choice("ifml:Replace ifml:Append ifml:Prepend")),
     one("seam:submitsTo", "ifml:Event", Class("hydra:Operation")),
     one("seam:triggers", "ifml:Event", Class("proc:Process")),
     many("seam:visibleWhen", "ifml:List ifml:Details", STATE),
+    one("ultra:firstOfEachKey", "ifml:List", Boolean),
     // Operations and channels
     one("hydra:method", "hydra:Operation", Words("GET POST PUT PATCH DELETE")),
     one("comm:path", "hydra:Operation comm:Channel", Part("hydra:IriTemplate")),
@@ -209,7 +222,9 @@ pub const IMPLEMENTATIONS: &str = "ultra:Workflow comm:LLMCompletion comm:HTTPEn
 
 impl Predicate {
     pub fn classes(&self) -> impl Iterator<Item = &'static str> {
-        self.domain.split_whitespace().map(|class| class.trim_end_matches('!'))
+        let all =
+            self.domain.split_whitespace().flat_map(|class| if class == "TASK" { TASKS } else { class }.split(' '));
+        all.map(|class| class.trim_end_matches('!'))
     }
 
     pub fn required_of(&self) -> impl Iterator<Item = &'static str> {

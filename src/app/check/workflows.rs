@@ -1,6 +1,6 @@
 //! A workflow as a service task: its arguments and its result against the operation's shapes, and its tools.
 
-use super::Checker;
+use super::checker::Checker;
 use super::types::Type;
 use crate::app::feel::Kind;
 use crate::app::graph::Node;

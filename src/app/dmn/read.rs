@@ -2,13 +2,14 @@
 
 use roxmltree::{Document, Node};
 
-use super::{HitPolicy, Input, Output, Rule, Table, vocabulary};
-use crate::app::feel::{self, Cell, Kind, Mistake, Value};
+use super::table::{HitPolicy, Input, Output, Rule, Table};
+use super::{coverage, vocabulary};
+use crate::app::feel::{self, Cell, Expression, Kind, Mistake, Value};
 use crate::app::xml::{self, child, children, span, span_of};
 use crate::text::words::{count, ticked};
-use crate::text::{Code, Report, Span, Spanned};
+use crate::text::{Code, Report, Span};
 
-const BESIDE_A_TABLE: [&str; 14] = [
+const BESIDE_A_TABLE: [&str; 15] = [
     "description",
     "extensionElements",
     "question",
@@ -23,6 +24,7 @@ const BESIDE_A_TABLE: [&str; 14] = [
     "usingProcess",
     "usingTask",
     "decisionTable",
+    "literalExpression",
 ];
 
 /// The error has the ids that there are.
@@ -37,7 +39,9 @@ pub fn read_all(document: &Document, report: &mut Report) {
     if child(document.root_element(), "decision").is_none() {
         report.add(Code::InvalidSyntax, span(document.root_element()), "this file has no `decision`");
     }
-    children(document.root_element(), "decision").for_each(|decision| drop(table(decision, report)));
+    children(document.root_element(), "decision").for_each(|decision| {
+        table(decision, report).inspect(|table| coverage::check_coverage(table, &[], report));
+    });
 }
 
 /// Gives `None` after any error.
@@ -50,7 +54,14 @@ pub fn table(decision: Node, report: &mut Report) -> Option<Table> {
         let message = format!("the decision {} has a {}", ticked(&id), ticked(xml::name(part)));
         report
             .add(Code::Unsupported, span(part), message)
-            .help("Ultra evaluates only a `decisionTable` that needs nothing but its inputs");
+            .help("Ultra evaluates only a `decisionTable` or a `literalExpression` that needs nothing but its inputs");
+    }
+    if let Some(node) = child(decision, "literalExpression") {
+        let entries = vec![text_of(node, feel::unchecked, report)?.0];
+        let (outputs, rules) =
+            (vec![output(node, decision, report)], vec![Rule { span: span(node), cells: Vec::new(), entries }]);
+        let table = Table { id, span: span(node), policy: HitPolicy::First, inputs: Vec::new(), outputs, rules };
+        return (report.error_count() == before).then_some(table);
     }
     let Some(node) = child(decision, "decisionTable") else {
         if report.error_count() == before {
@@ -65,7 +76,7 @@ pub fn table(decision: Node, report: &mut Report) -> Option<Table> {
     vocabulary::check(node, report);
     let inputs = children(node, "input").map(|it| input(it, report)).collect();
     let outputs = children(node, "output").map(|it| output(it, decision, report)).collect();
-    let mut table = Table { id, policy: policy(node, report), inputs, outputs, rules: Vec::new() };
+    let mut table = Table { id, span: span(node), policy: policy(node, report), inputs, outputs, rules: Vec::new() };
     table.rules = children(node, "rule").map(|it| rule(it, node, &table, report)).collect();
     if report.error_count() == before {
         check_columns(node, &table, report);
@@ -104,40 +115,42 @@ fn allowed(node: Node, tag: &'static str, report: &mut Report) -> Cell {
     child(node, tag).and_then(|values| text_of(values, feel::cell, report)).unwrap_or_default().0
 }
 
-fn kind(node: Node) -> Option<Kind> {
-    match node.attribute("typeRef")?.rsplit(':').next()? {
-        "number" | "integer" | "long" | "double" => Some(Kind::Number),
-        "string" => Some(Kind::String),
-        "boolean" => Some(Kind::Boolean),
-        _ => None,
-    }
+fn type_name<'a>(node: Node<'a, '_>) -> &'a str {
+    node.attribute("typeRef").and_then(|name| name.rsplit(':').next()).unwrap_or_default()
 }
 
 fn input(node: Node, report: &mut Report) -> Input {
-    let expression = child(node, "inputExpression").unwrap_or(node);
-    let is_beyond_json = |it: &&str| ["date", "time", "duration"].iter().any(|word| it.to_lowercase().ends_with(word));
-    if let Some(name) = expression.attribute("typeRef").filter(|it| is_beyond_json(it) && !is_defined(node, it)) {
-        let message = format!("Ultra's inputs are numbers, strings and booleans, and not {}", ticked(name));
-        report.add(Code::Unsupported, span_of(expression, "typeRef"), message);
-    }
-    let (name, at) = text_of(expression, feel::input, report).unwrap_or_default();
-    Input { name: Spanned::new(name, at), kind: kind(expression), allowed: allowed(node, "inputValues", report) }
+    let part = child(node, "inputExpression").unwrap_or(node);
+    let name = xml::text(child(part, "text").unwrap_or(part));
+    // A declared name may have words such as `and` in it.
+    let expression = match is_declared(node, &name) {
+        true => Expression::Name(name.clone()),
+        false => text_of(part, feel::expression, report).unwrap_or_default().0,
+    };
+    let (kind, is_whole) = (Kind::named(type_name(part)), ["integer", "long"].contains(&type_name(part)));
+    Input { name, expression, kind, is_whole, allowed: allowed(node, "inputValues", report) }
 }
 
-fn is_defined(node: Node, type_name: &str) -> bool {
-    children(node.document().root_element(), "itemDefinition").any(|it| it.attribute("name") == Some(type_name))
+fn is_declared(near: Node, name: &str) -> bool {
+    children(near.document().root_element(), "inputData").any(|it| it.attribute("name") == Some(name))
 }
 
 fn output(node: Node, decision: Node, report: &mut Report) -> Output {
     let names = [node.attribute("name"), node.attribute("label"), decision.attribute("name")];
     let name = names.into_iter().flatten().find(|name| !name.is_empty()).unwrap_or_default().to_owned();
-    let default = child(node, "defaultOutputEntry").and_then(|it| entry(it, report)).filter(|it| it.0 != Value::Null);
+    let default = child(node, "defaultOutputEntry")
+        .and_then(|it| entry(it, report))
+        .filter(|it| it.0.constant() != Some(Value::Null));
     Output { name, allowed: allowed(node, "outputValues", report), default: default.map(|it| it.0) }
 }
 
 /// Modellers leave a cell empty for null.
-fn entry(node: Node, report: &mut Report) -> Option<(Value, Span)> {
-    text_of(node, |text| if text.trim().is_empty() { Ok(Value::Null) } else { feel::entry(text) }, report)
+fn entry(node: Node, report: &mut Report) -> Option<(Expression, Span)> {
+    text_of(
+        node,
+        |text| if text.trim().is_empty() { Ok(Expression::default()) } else { feel::expression(text) },
+        report,
+    )
 }
 
 fn rule(node: Node, table_node: Node, table: &Table, report: &mut Report) -> Rule {
@@ -148,26 +161,45 @@ fn rule(node: Node, table_node: Node, table: &Table, report: &mut Report) -> Rul
         let (inputs, outputs) = (count(table.inputs.len(), "input cell"), count(table.outputs.len(), "output cell"));
         report.add(Code::InvalidSyntax, span(node), format!("a rule of this table needs {inputs} and {outputs}"));
     }
+    let in_cells = cells.iter().flat_map(|(cell, at)| cell.bounds().map(move |it| (it, at)));
+    for (expression, at) in in_cells.chain(entries.iter().map(|(it, at)| (it, at))) {
+        check_names(expression, *at, node, table, report);
+    }
     for ((cell, at), input) in cells.iter().zip(&table.inputs) {
-        let mut kinds = cell.tests.iter().flatten().flat_map(|(_, bound)| bound.kind());
+        let constants = cell.bounds().flat_map(Expression::constant);
         if let Some(wanted) = input.kind
-            && let Some(found) = kinds.find(|&kind| kind != wanted)
+            && let Some(found) = constants.filter_map(|it| misfit(&it, wanted)).find(|it| *it != Kind::Compound)
         {
             report.add(
                 Code::TypeClash,
                 *at,
-                format!("the input `{}` is {wanted}, and this tests for {found}", *input.name),
+                format!("the input `{}` is {wanted}, and this tests for {found}", input.name),
             );
         }
     }
-    for (((value, at), output), column) in entries.iter().zip(&table.outputs).zip(children(table_node, "output")) {
-        let is_of_kind = kind(column).zip(value.kind()).is_none_or(|(wanted, found)| wanted == found);
-        if !is_of_kind || *value != Value::Null && !output.allowed.admits(value) {
+    for (((entry, at), output), column) in entries.iter().zip(&table.outputs).zip(children(table_node, "output")) {
+        let Some(value) = entry.constant().filter(|it| *it != Value::Null) else { continue };
+        if Kind::named(type_name(column)).and_then(|it| misfit(&value, it)).is_some() || !output.allowed.has(&value) {
             let message = format!("{value} isn't among the values of the output {}", ticked(&output.name));
             report.add(Code::TypeClash, *at, message).related(span(column), "the output");
         }
     }
-    Rule { cells, entries: entries.into_iter().map(|(value, _)| value).collect() }
+    Rule { span: span(node), cells, entries: entries.into_iter().map(|(value, _)| value).collect() }
+}
+
+/// The value's kind, if that isn't the wanted one.
+fn misfit(value: &Value, wanted: Kind) -> Option<Kind> {
+    if wanted.is_temporal() { value.typed().kind() } else { value.kind() }.filter(|&found| found != wanted)
+}
+
+/// A word that names no input is mostly a string without its quotes.
+fn check_names(expression: &Expression, at: Span, rule: Node, table: &Table, report: &mut Report) {
+    let is_input =
+        |name: &&str| table.inputs.iter().any(|it| it.expression.names().contains(name)) || is_declared(rule, name);
+    for name in expression.names().into_iter().filter(|name| !is_input(name)) {
+        let message = format!("{} is no input of this table", ticked(name));
+        report.add(Code::Unsupported, at, message).help("a string needs double quotes");
+    }
 }
 
 fn check_columns(node: Node, table: &Table, report: &mut Report) {
@@ -181,7 +213,9 @@ fn check_columns(node: Node, table: &Table, report: &mut Report) {
         _ if is_ranked && outputs.iter().all(|it| it.allowed.tests.is_empty()) => {
             "this hit policy ranks by `outputValues`, and no output has any"
         }
-        _ if policy == HitPolicy::Sum && table.values_of(0).any(|it| it.kind() != Some(Kind::Number)) => {
+        _ if policy == HitPolicy::Sum
+            && table.entries_of(0).flat_map(Expression::constant).any(|it| it.kind() != Some(Kind::Number)) =>
+        {
             "SUM needs a number in each output cell"
         }
         _ => return,

@@ -1,13 +1,24 @@
 //! From text to FEEL, through grammar/feel.pest.
 
+use std::sync::LazyLock;
+
 use pest::Parser;
 use pest::error::InputLocation;
 use pest::iterators::Pair;
+use regex::Regex;
 
-use super::{Cell, Comparator, Condition, Value};
-use crate::text::words::ticked;
+use super::arithmetic::Operator;
+use super::expression::{Cell, Expression};
+use super::functions::FUNCTIONS;
+use super::temporal::Temporal;
+use super::value::{Comparator, Kind, Value};
+use crate::text::words::{self, ticked};
 
-const MAX_PARENTHESES: usize = 64;
+const MAX_DEPTH: usize = 32;
+/// The parser may try what follows an `in` three times, so nested ones multiply.
+const MAX_INS: usize = 10;
+const OF_TIME: &str = "dates, times and durations are written as in `2030-01-31`, `09:30:00`, \
+                       `2030-01-31T09:30:00+01:00`, `P1DT2H` and `P1Y6M`";
 
 #[derive(pest_derive::Parser)]
 #[grammar = "../grammar/feel.pest"]
@@ -17,45 +28,57 @@ struct Grammar;
 #[error("{message}")]
 pub struct Mistake {
     pub message: String,
-    pub help: &'static str,
+    pub help: String,
+}
+
+impl Mistake {
+    pub fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { message: message.into(), help: help.into() }
+    }
 }
 
 pub fn cell(text: &str) -> Result<Cell, Mistake> {
-    let help = "an input cell is `-`, or a list of literals, comparisons and ranges, perhaps inside `not(…)`; \
+    let help = "an input cell is `-`, or a list of values, comparisons and ranges, perhaps inside `not(…)`; \
                 a string needs double quotes";
     let whole = parse(Rule::cell, text, help)?;
     let is_negated = whole.as_rule() == Rule::negated;
-    let tests = if is_negated { first(whole) } else { whole };
-    Ok(Cell { is_negated, tests: tests.into_inner().map(test).collect() })
+    let cell = Cell { is_negated, ..tests(if is_negated { first(whole) } else { whole })? };
+    cell.bounds().try_for_each(refuse_nulls).map(|()| cell.clone())
 }
 
-pub fn entry(text: &str) -> Result<Value, Mistake> {
-    parse(Rule::entry, text, "an output cell is one number, string in double quotes, `true`, `false` or `null`")
-        .map(literal)
+/// It may start with `=`, as Camunda's do.
+pub fn expression(text: &str) -> Result<Expression, Mistake> {
+    let read = unchecked(text)?;
+    refuse_nulls(&read).map(|()| read)
 }
 
-pub fn input(text: &str) -> Result<String, Mistake> {
-    parse(Rule::input, text, "an input expression is one name, with no spaces").map(|name| name.as_str().to_owned())
-}
-
-pub fn condition(text: &str) -> Result<Condition, Mistake> {
-    let help = match text.trim_start() {
-        text if text.starts_with("${") || text.starts_with("#{") => "write it in FEEL, without the braces",
-        text if text.starts_with('=') => "leave the first `=` out",
-        _ => {
-            "a condition has names, literals, comparisons, `and`, `or`, `not(…)` and parentheses; \
-              a string needs double quotes"
-        }
+/// Also one with a part that is always null.
+pub fn unchecked(text: &str) -> Result<Expression, Mistake> {
+    let help = if ["${", "#{"].iter().any(|it| text.trim_start().starts_with(it)) {
+        "write it in FEEL, without the braces"
+    } else {
+        "docs/app-model.md lists what an expression may have; a string needs double quotes"
     };
-    parse(Rule::condition, text, help).map(expression)
+    read(parse(Rule::whole, text, help)?)
 }
 
-fn parse<'a>(rule: Rule, text: &'a str, help: &'static str) -> Result<Pair<'a, Rule>, Mistake> {
-    let text = text.trim();
-    if text.matches('(').count() > MAX_PARENTHESES && rule == Rule::condition {
-        let message = format!("this has more than {MAX_PARENTHESES} parentheses");
-        return Err(Mistake { message, help: "move the logic to a decision table" });
+/// A misspelt date would be null, and so silently match nothing.
+fn refuse_nulls(expression: &Expression) -> Result<(), Mistake> {
+    expression.parts().into_iter().try_for_each(refuse_nulls)?;
+    let what = match expression {
+        Expression::Call(function, _) => format!("this `{}(…)`", function.name),
+        Expression::Arithmetic(..) | Expression::Negative(_) | Expression::Path(..) => "a part of this".to_owned(),
+        _ => return Ok(()),
+    };
+    match expression.constant() {
+        Some(Value::Null) => Err(Mistake::new(format!("{what} has no value"), OF_TIME)),
+        _ => Ok(()),
     }
+}
+
+fn parse<'a>(rule: Rule, text: &'a str, help: &str) -> Result<Pair<'a, Rule>, Mistake> {
+    let text = text.trim();
+    check_depth(text)?;
     let mut pairs = Grammar::parse(rule, text).map_err(|error| {
         let (InputLocation::Pos(at) | InputLocation::Span((at, _))) = error.location;
         let place = match &text[at..] {
@@ -63,37 +86,128 @@ fn parse<'a>(rule: Rule, text: &'a str, help: &'static str) -> Result<Pair<'a, R
             _ if at == 0 => String::new(),
             rest => format!(", from {} on", ticked(rest)),
         };
-        Mistake { message: format!("{} is outside the supported FEEL{place}", ticked(text)), help }
+        Mistake::new(format!("{} is outside the supported FEEL{place}", ticked(text)), help)
     })?;
     Ok(first(pairs.next().expect("the rule has matched")))
+}
+
+/// The parser recurses, so depth is counted first.
+fn check_depth(text: &str) -> Result<(), Mistake> {
+    static NESTING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#""(?:\\.|[^"\\])*"|[()\[\]]|(?-u:\b)(?:if|some|every|in)(?-u:\b)"#).expect("it is valid")
+    });
+    let (mut brackets, mut keywords, mut ins) = (0_usize, 0, 0);
+    for token in NESTING.find_iter(text) {
+        match token.as_str() {
+            "(" | "[" => brackets += 1,
+            ")" | "]" => brackets = brackets.saturating_sub(1),
+            "in" => ins += 1,
+            "if" | "some" | "every" => keywords += 1,
+            _ => {}
+        }
+        if brackets + keywords > MAX_DEPTH || ins > MAX_INS {
+            let message = format!("this is nested over {MAX_DEPTH} deep, or has `in` over {MAX_INS} times");
+            return Err(Mistake::new(message, "move the logic to a decision table"));
+        }
+    }
+    Ok(())
 }
 
 fn first(pair: Pair<Rule>) -> Pair<Rule> {
     pair.into_inner().next().expect("the grammar gives it a part")
 }
 
-fn test(pair: Pair<Rule>) -> Vec<(Comparator, Value)> {
-    match &pair.into_inner().collect::<Vec<_>>()[..] {
-        [opening, low, high, closing] => vec![
-            (if opening.as_str() == "[" { Comparator::AtLeast } else { Comparator::Greater }, literal(low.clone())),
-            (if closing.as_str() == "]" { Comparator::AtMost } else { Comparator::Less }, literal(high.clone())),
-        ],
-        [sign, bound] => vec![(comparator(sign), literal(bound.clone()))],
-        alone => vec![(Comparator::Equal, literal(alone[0].clone()))],
-    }
+fn parts(pair: Pair<Rule>) -> Vec<Pair<Rule>> {
+    pair.into_inner().filter(|it| !matches!(it.as_rule(), Rule::and | Rule::or | Rule::in_ | Rule::if_)).collect()
 }
 
-fn expression(pair: Pair<Rule>) -> Condition {
-    let parts: Vec<Pair<Rule>> = pair.clone().into_inner().collect();
-    let boxed = |part: &Pair<Rule>| Box::new(expression(part.clone()));
-    match (pair.as_rule(), &parts[..]) {
-        (Rule::name, _) => Condition::Name(pair.as_str().to_owned()),
-        (Rule::negation, [inner]) => Condition::Not(boxed(inner)),
-        (_, []) => Condition::Literal(literal(pair)),
-        (_, [only]) => expression(only.clone()),
-        (Rule::comparison, [left, sign, right]) => Condition::Compare(boxed(left), comparator(sign), boxed(right)),
-        (Rule::both, _) => Condition::All(parts.into_iter().step_by(2).map(expression).collect()),
-        _ => Condition::Any(parts.into_iter().step_by(2).map(expression).collect()),
+fn tests(pair: Pair<Rule>) -> Result<Cell, Mistake> {
+    let all = pair.into_inner().flat_map(|it| if it.as_rule() == Rule::tests { parts(it) } else { vec![it] });
+    Ok(Cell { is_negated: false, tests: all.map(test).collect::<Result<_, _>>()? })
+}
+
+fn test(pair: Pair<Rule>) -> Result<Vec<(Comparator, Expression)>, Mistake> {
+    Ok(match &parts(pair)[..] {
+        [opening, low, high, closing] => vec![
+            (if opening.as_str() == "[" { Comparator::AtLeast } else { Comparator::Greater }, read(low.clone())?),
+            (if closing.as_str() == "]" { Comparator::AtMost } else { Comparator::Less }, read(high.clone())?),
+        ],
+        [sign, bound] => vec![(comparator(sign), read(bound.clone())?)],
+        alone => vec![(Comparator::Equal, read(alone[0].clone())?)],
+    })
+}
+
+fn read(pair: Pair<Rule>) -> Result<Expression, Mistake> {
+    let inner = parts(pair.clone());
+    let boxed = |part: &Pair<Rule>| read(part.clone()).map(Box::new);
+    let each = |parts: &[Pair<Rule>]| parts.iter().cloned().map(read).collect::<Result<Vec<_>, _>>();
+    Ok(match (pair.as_rule(), &inner[..]) {
+        (Rule::name, _) => Expression::Name(pair.as_str().to_owned()),
+        (Rule::list, items) => Expression::List(each(items)?),
+        (Rule::call, [name, arguments @ ..]) => call(name.as_str(), arguments)?,
+        (Rule::negative, [inner]) => Expression::Negative(boxed(inner)?),
+        (Rule::at, [quoted]) => {
+            let found = Temporal::parse(quoted.as_str().trim_matches('"'));
+            let message = || format!("{} is no date, time or duration", ticked(pair.as_str()));
+            Expression::Literal(Value::Temporal(found.ok_or_else(|| Mistake::new(message(), OF_TIME))?))
+        }
+        (_, []) => Expression::Literal(literal(pair)),
+        (_, [only]) => read(only.clone())?,
+        (Rule::filtered, [list, test]) => Expression::Filter(boxed(list)?, boxed(test)?),
+        (Rule::path, [start, names @ ..]) => {
+            Expression::Path(boxed(start)?, names.iter().map(|it| it.as_str().to_owned()).collect())
+        }
+        (Rule::sum | Rule::product, [start, rest @ ..]) => {
+            let step = |it: &[Pair<Rule>]| Ok((operator(&it[0]), read(it[1].clone())?));
+            Expression::Arithmetic(boxed(start)?, rest.chunks(2).map(step).collect::<Result<_, _>>()?)
+        }
+        (Rule::comparison, [left, sign, right]) => Expression::Compare(boxed(left)?, comparator(sign), boxed(right)?),
+        (Rule::comparison, [value, rest]) => match rest.as_rule() {
+            Rule::kind => Expression::InstanceOf(boxed(value)?, Kind::named(rest.as_str())),
+            Rule::between => {
+                let range = [Comparator::AtLeast, Comparator::AtMost].into_iter().zip(each(&parts(rest.clone()))?);
+                Expression::In(boxed(value)?, Cell { is_negated: false, tests: vec![range.collect()] })
+            }
+            _ => Expression::In(boxed(value)?, tests(rest.clone())?),
+        },
+        (Rule::choice, three) => Expression::If(each(three)?.try_into().expect("the grammar gives it three parts")),
+        (Rule::quantified, [word, name, list, test]) => Expression::Quantified {
+            is_some: word.as_str() == "some",
+            name: name.as_str().to_owned(),
+            list: boxed(list)?,
+            test: boxed(test)?,
+        },
+        (Rule::both, all) => Expression::All(each(all)?),
+        (_, all) => Expression::Any(each(all)?),
+    })
+}
+
+fn call(name: &str, arguments: &[Pair<Rule>]) -> Result<Expression, Mistake> {
+    let function = FUNCTIONS.iter().find(|it| it.name == name).ok_or_else(|| {
+        let help =
+            format!("it has {}", words::series(&FUNCTIONS.iter().map(|it| ticked(it.name)).collect::<Vec<_>>(), "and"));
+        Mistake::new(format!("the function {} is outside the supported FEEL", ticked(name)), help)
+    })?;
+    let arguments: Vec<Vec<Pair<Rule>>> = arguments.iter().cloned().map(parts).collect();
+    let given = |(place, parameter): (usize, &&str)| match &arguments[place][..] {
+        [unnamed] => Some(unnamed.clone()),
+        _ => arguments.iter().find(|it| it.len() == 2 && it[0].as_str() == *parameter).map(|it| it[1].clone()),
+    };
+    let forms = function.forms.iter().filter(|form| form.len() == arguments.len());
+    let ordered = forms.filter_map(|form| form.iter().enumerate().map(given).collect::<Option<Vec<_>>>()).next();
+    let ordered = ordered.ok_or_else(|| {
+        let forms: Vec<String> = function.forms.iter().map(|form| format!("`{name}({})`", form.join(", "))).collect();
+        Mistake::new(format!("`{name}` doesn't take these arguments"), format!("write {}", words::series(&forms, "or")))
+    })?;
+    Ok(Expression::Call(function, ordered.into_iter().map(read).collect::<Result<_, _>>()?))
+}
+
+fn operator(sign: &Pair<Rule>) -> Operator {
+    match sign.as_str() {
+        "+" => Operator::Add,
+        "-" => Operator::Subtract,
+        "*" => Operator::Multiply,
+        _ => Operator::Divide,
     }
 }
 

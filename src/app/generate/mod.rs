@@ -20,6 +20,23 @@ use super::model::{Action, app_container};
 
 static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/app/generate/templates");
 
+/// What the host's own pages are made of. An app may replace each.
+const OF_THE_HOST: [&str; 13] = [
+    "_base.html",
+    "_diagram.html",
+    "_fragment.html",
+    "_inbox.html",
+    "_instance.html",
+    "_instances.html",
+    "_pager.html",
+    "_problem.html",
+    "_progress.html",
+    "app.css",
+    "app.js",
+    "extra.css",
+    "forms.js",
+];
+
 pub fn generate(graph: &Graph, hash: &str) -> Result<Generated> {
     let (app, pages) = (app_container(graph), graph.every("ifml:ViewContainer"));
     let pages: Vec<Value> = pages.into_iter().map(pages::page).collect();
@@ -47,7 +64,7 @@ pub fn generate(graph: &Graph, hash: &str) -> Result<Generated> {
     for name in ["routes.py", "compose.yaml", "Dockerfile"] {
         render(name.to_owned(), name, &Value::Null)?;
     }
-    for name in ["_base.html", "_inbox.html", "app.css", "app.js", "extra.css"] {
+    for name in OF_THE_HOST {
         render(format!("templates/{name}"), name, &Value::Null)?;
     }
     for shape in graph.every("sh:NodeShape") {
@@ -75,6 +92,7 @@ fn route(operation: Node) -> Option<Value> {
         Action::Read => ("read", ""),
         Action::Complete(task) => ("complete", task.text()),
         Action::Start(process) => ("start", process.text()),
+        Action::Send => ("send", ""),
         Action::Write => ("write", ""),
     };
     Some(json!({

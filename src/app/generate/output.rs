@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use ignore::WalkBuilder;
 
-use crate::runtime::files;
+use crate::system::{atomic, boundary_of, files, links};
 
 pub const FOLDER: &str = "generated";
 const MARK: &str = "model hash: ";
@@ -26,9 +26,20 @@ impl Generated {
         changed.map(|(path, _)| path).chain(self.left_over(&folder)).collect()
     }
 
+    /// Whether the folder has another version's output for the same graph.
+    pub fn is_outdated(&self, app: &Path, hash: &str) -> bool {
+        let routes = files::read_text(&app.join(FOLDER).join("routes.py")).unwrap_or_default();
+        routes.contains(&format!("{MARK}{hash}")) && !self.stale(app).is_empty()
+    }
+
     pub fn write(&self, app: &Path) -> Result<()> {
         let folder = app.join(FOLDER);
-        self.0.iter().try_for_each(|(name, text)| files::unpack(&folder.join(name), text.as_bytes()))?;
+        let top = links::resolve(&app.join("."))?;
+        for (name, text) in &self.0 {
+            let path = folder.join(name);
+            links::check(boundary_of(&top), &path)?;
+            atomic::update(&path, text.as_bytes())?;
+        }
         let remove = |path: PathBuf| fs::remove_file(&path).with_context(|| format!("can't remove {}", path.display()));
         self.left_over(&folder).into_iter().try_for_each(remove)
     }

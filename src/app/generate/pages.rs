@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
+use crate::app::feel::Temporal;
 use crate::app::graph::Node;
 use crate::app::model::{Field, variables};
 
@@ -11,9 +12,6 @@ const LONGEST_ON_ONE_LINE: f64 = 200.0;
 
 pub fn page(page: Node) -> Value {
     let parts = page.ordered("ifml:contains", "ifml:order");
-    let shown: BTreeSet<&str> = parts.iter().flat_map(|part| variables(source(*part))).collect();
-    let submitted: BTreeSet<&str> =
-        parts.iter().flat_map(|part| variables(part.submission().template().text())).collect();
     let title = page.one("ifml:title");
     json!({
         "name": page.local(),
@@ -23,9 +21,17 @@ pub fn page(page: Node) -> Value {
         "landmark": page.one("ifml:isLandmark").is_true(),
         "default": page.one("ifml:isDefault").is_true(),
         "served": page.is_served(),
-        // A key that a form shares with a view belongs to the page, as a chat's does. Any other is new with each submit.
-        "invent": &shown & &submitted,
+        "invent": own_keys(page),
     })
+}
+
+/// A key that a form shares with a view belongs to the page, as a chat's does. Any other is new with each submit.
+fn own_keys(page: Node<'_>) -> BTreeSet<&str> {
+    let parts = page.all("ifml:contains");
+    let shown: BTreeSet<&str> = parts.iter().flat_map(|part| variables(source(*part))).collect();
+    let submitted: BTreeSet<&str> =
+        parts.iter().flat_map(|part| variables(part.submission().template().text())).collect();
+    &shown & &submitted
 }
 
 pub fn shape(shape: Node) -> Value {
@@ -53,7 +59,7 @@ fn component(node: Node) -> Value {
         "shape": node.one("seam:reads").local(),
         "source": source(node),
         "variables": variables(source(node)),
-        "newest_first": node.subjects("ifml:target").iter().any(|flow| flow.one("ifml:swap").is("ifml:Prepend")),
+        "newest_first": node.one("ultra:firstOfEachKey").is_true() || node.subjects("ifml:target").iter().any(|flow| flow.one("ifml:swap").is("ifml:Prepend")),
         "stream": stream,
         "links": node.all("ifml:hasEvent").into_iter().filter(|_| !is_form).map(|it| link(node, it)).collect::<Value>(),
     })
@@ -75,6 +81,9 @@ fn form(form: Node) -> Value {
 /// An item's link, to a page or to a view that it fills. Each variable takes a field of the item, or else its key.
 fn link(view: Node, event: Node) -> Value {
     let target = event.subject("ifml:source").one("ifml:target");
+    // The page's form must follow its view to the other key.
+    let page = target.subject("ifml:contains");
+    let target = if variables(source(target)).iter().any(|it| own_keys(page).contains(it)) { page } else { target };
     let is_page = target.is_a("ifml:ViewContainer");
     let filled = if is_page { target.all("ifml:contains") } else { vec![target] };
     let properties: BTreeMap<&str, Node> =
@@ -104,5 +113,7 @@ fn field(field: Field) -> Value {
         "required": field.is_required(),
         "long": is_long && field.datatype() == "string",
         "reserved": field.is_reserved(),
+        // Bounds with no zone are local time, so the value must be too.
+        "zoned": field.datatype() == "dateTime" && !field.bounds().any(|it| Temporal::parse(it.1.text()).is_some_and(|it| it.is_local())),
     })
 }

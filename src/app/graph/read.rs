@@ -9,7 +9,8 @@ use oxttl::trig::LowLevelTriGParser;
 use oxttl::{TriGParser, TurtleSyntaxError};
 use regex::Regex;
 
-use super::{BASE, Fact, Graph, TYPE, names};
+use super::facts::{Fact, Graph, TYPE};
+use super::names::{self, BASE};
 use crate::text::{Code, Report, Span};
 
 const MAX_FACTS: usize = 100_000;

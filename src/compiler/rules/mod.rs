@@ -2,6 +2,7 @@
 
 mod always_true;
 mod builder_tools;
+mod early_item;
 mod ignored_over;
 mod join_key;
 mod undeclared_arg;
@@ -15,13 +16,14 @@ use crate::text::Report;
 type Rule = fn(&Model, &Context, &mut Report);
 
 /// `unused` comes after `undeclared_arg`, whose findings silence it.
-const RULES: [Rule; 8] = [
+const RULES: [Rule; 9] = [
     write_isolation::check,
     builder_tools::check,
     unknown_tool::check,
     always_true::check,
     join_key::check,
     ignored_over::check,
+    early_item::check,
     undeclared_arg::check,
     unused::check,
 ];

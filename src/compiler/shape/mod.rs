@@ -18,7 +18,6 @@ use jsonschema::Validator;
 use serde_json::Value;
 
 pub use kinds::Kinds;
-pub use query::Member;
 
 use crate::plan::PhaseId;
 use crate::text::Span;
@@ -38,7 +37,7 @@ impl Shape {
 #[derive(Debug)]
 pub struct Shapes {
     nodes: RefCell<Vec<Rc<Node>>>,
-    facts: RefCell<HashMap<Shape, query::Facts>>,
+    facts: RefCell<HashMap<Shape, Facts>>,
     members: RefCell<HashMap<(Shape, Rc<str>), Member>>,
     elements: RefCell<HashMap<Shape, Shape>>,
 }
@@ -151,4 +150,69 @@ impl Leaf {
             ..Self::default()
         }
     }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Facts {
+    kinds: Kinds,
+    /// `None` admits any string.
+    strings: Option<Rc<BTreeSet<String>>>,
+    /// The first schema that names fields or values, and the first at all.
+    origins: [Option<Span>; 2],
+    schemaless: Option<PhaseId>,
+}
+
+impl Facts {
+    fn trace(&mut self, part: &Self) {
+        self.origins = [0, 1].map(|at| self.origins[at].or(part.origins[at]));
+        self.schemaless = self.schemaless.or(part.schemaless);
+    }
+
+    fn intersection(parts: impl Iterator<Item = Self>) -> Self {
+        let mut all = Self::default();
+        for part in parts {
+            all.trace(&part);
+            all.kinds = all.kinds & part.kinds;
+            all.strings = match (all.strings, part.strings) {
+                (Some(these), Some(those)) => Some(Rc::new(&*these & &*those)),
+                (these, those) => these.or(those),
+            };
+        }
+        if all.strings.as_ref().is_some_and(|strings| strings.is_empty()) {
+            all.kinds = all.kinds - Kinds::STRING;
+        }
+        all
+    }
+
+    fn union(parts: impl Iterator<Item = Self>) -> Self {
+        let mut any = Self { kinds: Kinds::NONE, strings: Some(Rc::default()), ..Self::default() };
+        for part in parts {
+            any.trace(&part);
+            any.kinds = any.kinds | part.kinds;
+            match (&mut any.strings, part.strings) {
+                _ if !part.kinds.meets(Kinds::STRING) => {}
+                (Some(these), Some(those)) if these.is_empty() || Rc::ptr_eq(these, &those) => *these = those,
+                (Some(these), Some(those)) => Rc::make_mut(these).extend(those.iter().cloned()),
+                (these, _) => *these = None,
+            }
+        }
+        any
+    }
+}
+
+/// What the objects of a shape have under one name.
+#[derive(Clone, Copy, Debug)]
+pub struct Member {
+    pub shape: Shape,
+    /// Some branch of the schema speaks of it.
+    pub declared: bool,
+    /// Every object has it.
+    pub required: bool,
+    /// Some keyword applies to it, which keeps `unevaluatedProperties` from doing so.
+    evaluated: bool,
+}
+
+impl Member {
+    const UNKNOWN: Self = Self { shape: Shape::UNKNOWN, declared: true, required: false, evaluated: true };
+    const OF_NO_OBJECT: Self = Self { shape: Shape::NEVER, declared: false, required: true, evaluated: false };
 }

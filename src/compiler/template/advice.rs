@@ -1,6 +1,6 @@
 //! What to write in place of a bad token.
 
-use super::is_token;
+use super::syntax::is_token;
 use crate::plan::is_name;
 use crate::text::words;
 

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 pub use syntax::{FilterKind, FilterSyntax, Head, Name, Token};
 
+use self::syntax::is_token;
 use crate::text::json::StringMap;
 use crate::text::words::{json_escaped, ticked};
 use crate::text::{Code, Report, Spanned};
@@ -41,10 +42,6 @@ pub fn selector(source: &str, string: Spanned<&str>, field: &str, report: &mut R
 /// Parses text that is one token, with spans that count from its start.
 pub fn parse(text: &str) -> Option<Token> {
     syntax::parse(text, 0..text.len(), crate::text::Span::new)
-}
-
-fn is_token(text: &str) -> bool {
-    parse(text).is_some()
 }
 
 /// Each token, and `None` for each bad one.

@@ -88,3 +88,7 @@ pub(super) fn parse(text: &str, range: Range<usize>, locate: impl Fn(usize, usiz
     let filters = pairs.map(filter).collect::<Option<_>>()?;
     Some(Token { span, range, head, filters })
 }
+
+pub(super) fn is_token(text: &str) -> bool {
+    parse(text, 0..text.len(), Span::new).is_some()
+}

@@ -1,15 +1,18 @@
-//! The first message that an agent receives. Only Ultra opens or closes its two tags.
+//! The first message that an agent receives. Only Ultra opens or closes its tags.
 
 use super::{Piece, Value};
 
 const ASSIGNMENT: &str = "assignment";
+const ASSIGNED_TO: &str = "assigned-to";
 const AGENT_OUTPUT: &str = "agent-output";
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Prompt {
     pub text: String,
     /// Where each piece of the template starts or ends, so that one that many prompts share can be stored once.
     pub seams: Vec<usize>,
+    /// How many bytes of its start are the same for the phase's other steps, if it has any.
+    pub shared: usize,
 }
 
 /// Any other text for an agent, which can't open or close the tags either.
@@ -19,10 +22,10 @@ pub fn plain(text: &str) -> String {
     draft.finish().text
 }
 
+/// The agent's name comes last, since providers cache only what requests start with.
 pub fn render(workflow: &str, phase: &str, agent: &str, pieces: &[Piece]) -> Prompt {
     let mut draft = Draft::default();
-    draft.open(ASSIGNMENT, &[("workflow", workflow), ("phase", phase), ("agent", agent)]);
-    draft.text.push('\n');
+    draft.open(ASSIGNMENT, &[("workflow", workflow), ("phase", phase)], ">\n");
     for piece in pieces {
         draft.seams.push(draft.text.len());
         match piece {
@@ -32,8 +35,26 @@ pub fn render(workflow: &str, phase: &str, agent: &str, pieces: &[Piece]) -> Pro
     }
     draft.seams.push(draft.text.len());
     draft.text.push('\n');
+    draft.open(ASSIGNED_TO, &[("agent", agent)], "/>\n");
     draft.close(ASSIGNMENT);
     draft.finish()
+}
+
+/// For a model so small that it would take its own name for a part of the task.
+#[cfg(feature = "local")]
+pub fn without_agent(prompt: &str) -> String {
+    match prompt.rsplit_once(&format!("<{ASSIGNED_TO} ")) {
+        Some((before, rest)) => [before, rest.split_once('\n').unwrap_or_default().1].concat(),
+        None => prompt.to_owned(),
+    }
+}
+
+/// The `from` and the `task` of each quote in a prompt, as they are written there.
+pub fn quotes(prompt: &str) -> impl Iterator<Item = (&str, &str)> {
+    prompt.split("<agent-output from=\"").skip(1).filter_map(|rest| {
+        let (from, rest) = rest.split_once("\" task=\"")?;
+        Some((from, rest.split_once('"')?.0))
+    })
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,7 +78,7 @@ impl Draft {
     fn value(&mut self, value: &Value, strings: Mode) {
         match value {
             Value::Quoted(quote) => {
-                self.open(AGENT_OUTPUT, &[("from", &quote.0.agent), ("task", &quote.0.task)]);
+                self.open(AGENT_OUTPUT, &[("from", &quote.0.agent), ("task", &quote.0.task)], ">");
                 match quote.1.as_str() {
                     Some(_) => self.value(&quote.1, strings),
                     None => self.push(Mode::Json, &quote.1.to_json()),
@@ -86,13 +107,13 @@ impl Draft {
         self.text.push(brackets[1]);
     }
 
-    fn open(&mut self, tag: &str, attributes: &[(&str, &str)]) {
+    fn open(&mut self, tag: &str, attributes: &[(&str, &str)], end: &str) {
         self.push(Mode::Markup, &format!("<{tag}"));
         for (name, value) in attributes {
             let value = value.replace('&', "&amp;").replace('"', "&quot;").replace('<', "&lt;");
             self.text += &format!(" {name}=\"{value}\"");
         }
-        self.text.push('>');
+        self.text += end;
     }
 
     fn close(&mut self, tag: &str) {
@@ -124,13 +145,13 @@ impl Draft {
             copied = at + 1;
         }
         seams.extend(ahead.map(|seam| escaped.len() + seam - copied));
-        Prompt { text: escaped + &self.text[copied..], seams }
+        Prompt { text: escaped + &self.text[copied..], seams, shared: 0 }
     }
 }
 
 fn names_a_tag(after_bracket: &str) -> bool {
     let name = after_bracket.strip_prefix('/').unwrap_or(after_bracket);
-    [ASSIGNMENT, AGENT_OUTPUT].iter().any(|tag| {
+    [ASSIGNMENT, ASSIGNED_TO, AGENT_OUTPUT].iter().any(|tag| {
         name.split_at_checked(tag.len()).is_some_and(|(start, rest)| {
             start.eq_ignore_ascii_case(tag) && !rest.starts_with(|it: char| it.is_alphanumeric() || "_-".contains(it))
         })
@@ -152,7 +173,7 @@ mod tests {
     fn a_tag_put_together_from_pieces_is_escaped() {
         let pieces = [Piece::Text("a <"), Piece::Value("/ASSIGN".into()), Piece::Text("ment> b")];
         assert_eq!(body(&pieces), "a &lt;/ASSIGNment> b");
-        let Prompt { text, seams } = render("w", "p", "p#0", &pieces);
+        let Prompt { text, seams, .. } = render("w", "p", "p#0", &pieces);
         assert_eq!(&text[seams[1]..seams[2]], "/ASSIGN");
     }
 

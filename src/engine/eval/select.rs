@@ -57,7 +57,8 @@ fn group(records: impl Iterator<Item = Value>, field: &str) -> Value {
     for record in records {
         let Some(key) = string_at(&record, field) else { continue };
         let place = *places.entry(key.to_owned()).or_insert_with(|| {
-            groups.push((key.into(), Vec::new()));
+            // The key is the first record's text, and keeps its producer.
+            groups.push((record.field(field).unwrap_or(Value::Null), Vec::new()));
             groups.len() - 1
         });
         groups[place].1.push(record);

@@ -39,13 +39,27 @@ impl Value {
 
     /// A field of a record, which keeps the record's producer.
     pub fn field(&self, name: &str) -> Option<Self> {
-        self.peek(name).map(|field| self.inherit(field))
+        self.stored_field(name).map(|field| self.inherit(field))
     }
 
     /// A field of a record, for looking at.
     pub fn peek(&self, name: &str) -> Option<&Self> {
+        self.stored_field(name).map(Self::bare)
+    }
+
+    fn stored_field(&self, name: &str) -> Option<&Self> {
         let Self::Object(fields) = self.bare() else { return None };
-        fields.iter().find(|(key, _)| **key == *name).map(|(_, field)| field.bare())
+        fields.iter().find(|(key, _)| **key == *name).map(|(_, field)| field)
+    }
+
+    /// Visits the producer of each quote, in the order of a prompt.
+    pub fn each_producer(&self, visit: &mut impl FnMut(&Producer)) {
+        match self {
+            Self::Quoted(quote) => visit(&quote.0),
+            Self::Array(elements) => elements.iter().for_each(|element| element.each_producer(visit)),
+            Self::Object(fields) => fields.iter().for_each(|(_, field)| field.each_producer(visit)),
+            _ => {}
+        }
     }
 
     /// The elements of an array, which keep the array's producer.
@@ -58,6 +72,11 @@ impl Value {
             Self::Quoted(quote) => part.clone().quoted(quote.0.clone()),
             _ => part.clone(),
         }
+    }
+
+    /// An array's elements, or else the value alone.
+    pub fn as_list(&self) -> &[Self] {
+        self.as_array().unwrap_or(std::slice::from_ref(self))
     }
 
     pub fn as_array(&self) -> Option<&[Self]> {

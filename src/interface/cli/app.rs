@@ -8,13 +8,16 @@ use anyhow::Result;
 use clap::{Args, Subcommand};
 
 use super::check::Format;
-use super::{Exit, block_on};
-use crate::app::decide::{self, Decision};
+use super::executor::block_on;
+use super::instances;
+use crate::app::decide::Decision;
+use crate::app::instances::Order;
 use crate::app::starters::{self, Example};
-use crate::app::{self, App, generate, serve};
-use crate::interface::context_of;
+use crate::app::{self, App, answers, generate, serve};
 use crate::interface::view::{diagnostics, terminal};
-use crate::runtime::{Folders, Settings, files};
+use crate::project::{BackendName, Folders, Settings};
+use crate::service::Exit;
+use crate::system::files;
 use crate::text::Checked;
 use crate::text::words::count;
 
@@ -51,6 +54,12 @@ pub(super) enum Command {
     },
     /// Serve an app
     Run(Run),
+    /// List an app's instances, with the causes of their failures
+    Instances(instances::List),
+    /// Take a failed instance on from where it stopped. Its runs are resumed
+    Retry(instances::Chosen),
+    /// End an instance, and stop its runs
+    Cancel(instances::Chosen),
     /// Evaluate a decision table, with its inputs as a JSON object on standard input
     Decide {
         /// A DMN file
@@ -60,7 +69,7 @@ pub(super) enum Command {
     },
     /// Only the host of the same build calls this, so it may change.
     #[command(hide = true)]
-    Feel,
+    Answer,
 }
 
 #[derive(Args)]
@@ -96,8 +105,11 @@ impl Command {
                 sound(&place.path)?.map_or(Ok(Exit::InvalidSpec), |app| generate(&app, check))
             }
             Self::Run(run) => run.execute(),
+            Self::Instances(list) => list.execute(),
+            Self::Retry(chosen) => chosen.execute(Order::Retry),
+            Self::Cancel(chosen) => chosen.execute(Order::Cancel),
             Self::Decide { file, decision } => decide(&file, &decision),
-            Self::Feel => decide::answer_host(io::stdin().lock(), io::stdout().lock()).map(|()| Exit::Success),
+            Self::Answer => answers::serve(io::stdin().lock(), io::stdout().lock()).map(|()| Exit::Success),
         }
     }
 }
@@ -118,14 +130,22 @@ impl Run {
             }
         });
         let settings = settings()?;
+        settings.warnings.iter().for_each(|warning| terminal::warn(warning));
+        let is_on_pi = settings.backend == BackendName::Pi;
+        if is_on_pi {
+            terminal::warn("an app's workflows run on the built-in agent, and not on Pi");
+        }
         let settings = Settings {
+            backend: if is_on_pi { BackendName::BuiltIn } else { settings.backend },
             base_url: self.base_url.clone().or(settings.base_url),
             model: model.clone().or(settings.model),
             ..settings
         };
-        serve::check_models(app.models(&context_of(&settings)), &settings)?;
-        let options =
-            model.map(|model| format!("--model={model}")).into_iter().chain(["--backend=built-in".to_owned()]);
+        serve::check_models(app.models(&settings.for_checker()), &settings)?;
+        let options = model
+            .map(|model| format!("--model={model}"))
+            .into_iter()
+            .chain(is_on_pi.then(|| "--backend=built-in".to_owned()));
         let runs = serve::Runs { options: options.collect(), base_url: self.base_url };
         let ended_well = block_on(serve::serve(&app, self.options, runs, &Folders::here()?, terminal::tell))?;
         Ok(if ended_well { Exit::Success } else { Exit::Refused })
@@ -138,7 +158,7 @@ fn settings() -> Result<Settings> {
 }
 
 fn load(path: &Path) -> Result<(Vec<Checked>, Option<App>)> {
-    app::load(path, &context_of(&settings()?))
+    app::load(path, &settings()?.for_checker())
 }
 
 /// Prints the diagnostics to standard error, and gives `None` if there are errors among them.
@@ -152,7 +172,7 @@ fn sound(path: &Path) -> Result<Option<App>> {
 fn new(folder: &Path, example: Example) -> Result<Exit> {
     starters::write(example, folder)?;
     sound(folder)?.map_or(Ok(()), |app| app.generate()?.write(folder))?;
-    let identity = if matches!(example, Example::Triage) { " --user ada --role lead" } else { "" };
+    let identity = if matches!(example, Example::Triage) { " --user ada --role lead,manager,operator" } else { "" };
     terminal::print(&format!("{}\n", terminal::one_line(&folder.display().to_string())))?;
     terminal::tell(&format!("Try `ultra app run {}{identity}`.", folder.display()));
     Ok(Exit::Success)
@@ -162,15 +182,19 @@ fn generate(app: &App, only_checks: bool) -> Result<Exit> {
     let (generated, folder) = (app.generate()?, app.folder.join(generate::FOLDER));
     let stale = generated.stale(&app.folder);
     if only_checks && !stale.is_empty() {
-        stale.iter().for_each(|path| terminal::tell(&format!("stale: {}", path.display())));
+        for path in &stale {
+            terminal::tell(&format!("stale: {}", path.display()));
+        }
         terminal::error("the output isn't that of this graph; run `ultra app gen`");
         return Ok(Exit::InvalidSpec);
     } else if !only_checks {
         generated.write(&app.folder)?;
     }
-    let state =
-        if stale.is_empty() { "are up to date".to_owned() } else { format!("are written, {} changed", stale.len()) };
-    terminal::tell(&format!("{} in {} {state}.", count(generated.0.len(), "file"), folder.display()));
+    let (all, folder) = (count(generated.0.len(), "file"), folder.display());
+    terminal::tell(&match stale.len() {
+        0 => format!("{all} in {folder} are up to date."),
+        changed => format!("Wrote or removed {} in {folder}.", count(changed, "file")),
+    });
     Ok(Exit::Success)
 }
 

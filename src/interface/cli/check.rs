@@ -2,18 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
-use super::Exit;
-use super::config::Config;
-use super::load::SpecFile;
+use super::settings;
 use crate::compiler::{Context, fix};
-use crate::interface::context_of;
-use crate::interface::view::diagnostics;
-use crate::interface::view::terminal;
-use crate::runtime::workflows::{self, Location};
-use crate::runtime::{Folders, files};
+use crate::interface::view::{diagnostics, terminal};
+use crate::project::workflows::{self, Location};
+use crate::project::{Config, Folders};
+use crate::service::{Exit, SpecFile};
+use crate::system::files;
 use crate::text::Checked;
 use crate::text::words::count;
 
@@ -64,14 +62,14 @@ impl Format {
 
 impl Check {
     pub fn execute(self) -> Result<Exit> {
-        let (folders, settings) = self.config.load()?;
+        let (folders, settings) = settings::load(&self.config)?;
         let mut checked = Vec::new();
         for spec in &self.specs {
             if spec.is_dir() {
                 checked.extend(self.check_folder(spec)?);
             } else {
                 ensure!(!(self.fix && spec == "-"), "`--fix` changes files in place, so it can't take standard input");
-                checked.push(self.check(&workflows::locate(spec, &folders)?, &context_of(&settings))?);
+                checked.push(self.check(&workflows::locate(spec, &folders)?, &settings.for_checker())?);
             }
         }
         self.format.print(&checked, "workflow", self.deny_warnings)
@@ -84,23 +82,20 @@ impl Check {
             terminal::warn(&format!("there is no workflow below {}", folder.display()));
         }
         let check = |path: PathBuf| {
-            let (_, settings) = self.config.load_quietly_in(Folders::around(&path)?)?;
-            self.check(&Location::File(path), &context_of(&settings))
+            let (_, settings) = self.config.load(Folders::around(&path)?)?;
+            self.check(&Location::File(path), &settings.for_checker())
         };
         found.into_iter().map(check).collect()
     }
 
     fn check(&self, location: &Location, context: &Context) -> Result<Checked> {
-        let mut file = SpecFile::read(location)?;
-        if file.is_plan() {
-            bail!("{} is a plan; check the spec that it was made from", file.source.name);
+        let checked = SpecFile::read(location)?.check(context)?;
+        match location {
+            Location::File(path) if self.fix && apply_fixes(path, &checked.source.text, context)? => {
+                SpecFile::read(location)?.check(context)
+            }
+            _ => Ok(checked),
         }
-        if let (true, Location::File(path)) = (self.fix, location)
-            && apply_fixes(path, &file.source.text, context)?
-        {
-            file = SpecFile::read(location)?;
-        }
-        Ok(Checked { diagnostics: file.analyse(context).diagnostics, source: file.source })
     }
 }
 
@@ -108,7 +103,7 @@ impl Check {
 fn apply_fixes(path: &Path, text: &str, context: &Context) -> Result<bool> {
     let (fixed, fixes) = fix::apply(text, context);
     if fixes > 0 {
-        files::rewrite_text(path, &fixed).with_context(|| format!("can't write {}", path.display()))?;
+        files::rewrite_text(path, &fixed)?;
         terminal::tell(&format!("Fixed {} in {}.", count(fixes, "mistake"), path.display()));
     }
     Ok(fixes > 0)

@@ -3,8 +3,8 @@
 use anyhow::{Result, bail};
 use clap::Args;
 
-use super::Exit;
 use crate::interface::view::{markdown, terminal};
+use crate::service::Exit;
 use crate::text::Code;
 use crate::text::words::{self, ticked};
 

@@ -4,10 +4,9 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 
-use super::Exit;
 use crate::interface::view::{table, terminal};
-use crate::runtime::Folders;
-use crate::runtime::catalog::{Catalog, Published};
+use crate::project::{Catalog, Folders, Published};
+use crate::service::Exit;
 use crate::text::words::clip;
 
 #[derive(Args)]

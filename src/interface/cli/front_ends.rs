@@ -1,22 +1,17 @@
 //! `ultra guide`, `ultra mcp`, `ultra setup`, and the hidden `ultra pi` that the Pi extension calls.
 
-use std::env;
-use std::ffi::OsString;
-use std::path::Path;
-
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::config::Config;
-use super::load::SpecFile;
-use super::options::Standing;
-use super::{Exit, block_on};
-use crate::interface::agents::{Delegate, guide, mcp, pi};
+use super::executor::block_on;
+use super::settings;
+use crate::interface::clients::{Session, guide, mcp, pi};
 use crate::interface::view::terminal;
-use crate::interface::{context_of, watch};
-use crate::runtime::store::{Journal, RunFolder};
-use crate::runtime::{Folders, workflows};
+use crate::interface::watch;
+use crate::journal::{Journal, RunFolder};
+use crate::project::{Config, Folders, RunOptions};
+use crate::service::Exit;
 
 #[derive(Args)]
 pub(super) struct Guide {
@@ -27,7 +22,7 @@ pub(super) struct Guide {
 #[derive(Args)]
 pub(super) struct Mcp {
     #[command(flatten)]
-    standing: Standing,
+    options: RunOptions,
 }
 
 #[derive(Subcommand)]
@@ -45,24 +40,22 @@ pub(super) enum Setup {
 pub(super) enum ForPi {
     Describe,
     Sections(Config),
-    Call(Standing),
+    Call(Box<RunOptions>),
     Overlay { run: String },
 }
 
 impl Guide {
     pub fn execute(self) -> Result<Exit> {
-        let (folders, settings) = self.config.load()?;
+        let (folders, settings) = settings::load(&self.config)?;
         terminal::print(&block_on(guide::whole(&folders, &settings))?).map(|_| Exit::Success)
     }
 }
 
 impl Mcp {
     pub fn execute(self) -> Result<Exit> {
-        let Standing { config, model, .. } = self.standing;
-        ensure!(config.settings.as_ref().is_none_or(|it| it != "-"), "standard input is the client's");
-        let (folders, _) = config.load()?;
-        let delegate = Delegate { folders, run_options: arguments_after(1) };
-        block_on(mcp::serve(mcp::Server::new(delegate, config.to_arguments(), model))).map(|()| Exit::Success)
+        let session = Session::new(self.options)?;
+        settings::load(&session.options.config)?;
+        block_on(mcp::serve(session)).map(|()| Exit::Success)
     }
 }
 
@@ -79,24 +72,12 @@ impl ForPi {
         match self {
             Self::Describe => pi::print(&pi::describe(&Folders::here()?))?,
             Self::Sections(config) => {
-                let (folders, settings) = config.load()?;
+                let (folders, settings) = settings::load(&config)?;
                 block_on(async { pi::print(&json!(guide::sections(&folders, &settings).await)) })?;
             }
-            Self::Call(Standing { config, .. }) => {
-                let (folders, settings) = config.load_quietly_in(Folders::here()?)?;
-                let params_of = |name: &str| {
-                    let file = SpecFile::read(&workflows::locate(Path::new(name), &folders).ok()?).ok()?;
-                    file.analyse(&context_of(&settings)).plan(name)?.params
-                };
-                block_on(pi::call(&Delegate { folders: folders.clone(), run_options: arguments_after(2) }, params_of))?;
-            }
+            Self::Call(options) => block_on(pi::call(&Session::new(*options)?))?,
             Self::Overlay { run } => watch::relay(Journal::open(RunFolder::find(&Folders::here()?, &run)?)?)?,
         }
         Ok(Exit::Success)
     }
-}
-
-/// They have been checked, and each run gets them as they were typed.
-fn arguments_after(command_words: usize) -> Vec<OsString> {
-    env::args_os().skip(1 + command_words).collect()
 }

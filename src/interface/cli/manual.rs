@@ -1,15 +1,15 @@
 //! `ultra completions` and `ultra manual`: the command line, described for a shell and for `man`.
 
 use std::path::PathBuf;
-use std::{fs, io};
 
-use anyhow::{Context, Result};
-use clap::{Args, Command, CommandFactory};
+use anyhow::Result;
+use clap::{Args, Command};
 use clap_complete::Shell;
 use clap_mangen::Man;
 
-use super::{Cli, Exit};
 use crate::interface::view::terminal;
+use crate::service::Exit;
+use crate::system::atomic;
 
 #[derive(Args)]
 pub(super) struct Completions {
@@ -25,26 +25,25 @@ pub(super) struct Manual {
 }
 
 impl Completions {
-    pub fn execute(self) -> Result<Exit> {
+    pub fn execute(self, mut command: Command) -> Result<Exit> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "ultra", &mut script);
+        clap_complete::generate(self.shell, &mut command, "ultra", &mut script);
         terminal::print(&String::from_utf8(script)?).map(|_| Exit::Success)
     }
 }
 
 impl Manual {
-    pub fn execute(self) -> Result<Exit> {
-        let mut command = Cli::command().disable_help_subcommand(true);
+    pub fn execute(self, command: Command) -> Result<Exit> {
+        let mut command = command.disable_help_subcommand(true);
         command.build();
-        fs::create_dir_all(&self.folder)
-            .and_then(|()| self.write_pages(&command))
-            .with_context(|| format!("can't write to {}", self.folder.display()))?;
+        self.write_pages(&command)?;
         terminal::tell(&format!("Wrote the pages to {}.", self.folder.display()));
         Ok(Exit::Success)
     }
 
-    fn write_pages(&self, command: &Command) -> io::Result<()> {
-        Man::new(command.clone()).source(concat!("ultra ", env!("CARGO_PKG_VERSION"))).generate_to(&self.folder)?;
+    fn write_pages(&self, command: &Command) -> Result<()> {
+        let page = Man::new(command.clone()).source(concat!("ultra ", env!("CARGO_PKG_VERSION")));
+        atomic::write_with(&self.folder.join(page.get_filename()), |file| Ok(page.render(file)?))?;
         command.get_subcommands().filter(|it| !it.is_hide_set()).try_for_each(|it| self.write_pages(it))
     }
 }

@@ -1,37 +1,39 @@
 //! The command line: a file for each command or family of commands, and files for what they share.
 
 mod app;
-mod arguments;
-mod audience;
+mod changes;
 mod check;
-mod cluster;
-mod config;
-mod dry_run;
+mod destination;
+mod display;
+mod doctor;
+mod executor;
 mod explain;
 mod extensions;
 mod front_ends;
-mod gate;
-mod launch;
-mod load;
+mod help;
+mod instances;
+mod log;
 mod manual;
 mod models;
 mod new;
 mod operate;
-mod options;
+mod output;
 mod plan;
-mod resume;
 mod run;
 mod runs;
+mod score;
+mod settings;
 mod show;
 mod tools;
+mod worker;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::view::terminal;
 use crate::compiler::spec;
+use crate::service::Exit;
 
 /// Check, plan and run multi-agent workflows.
 #[derive(Parser)]
@@ -41,7 +43,9 @@ struct Cli {
     command: Command,
 }
 
+/// Only the command that is run has its options built.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Start a workflow from a template
     New(new::New),
@@ -51,12 +55,20 @@ enum Command {
     Plan(plan::ShowPlan),
     /// Run a workflow, or a stored plan
     Run(run::Run),
-    /// Continue a run, and pay only for the steps that haven't finished
-    Resume(resume::Resume),
+    /// Continue a run from where it stopped, or redo some of its steps
+    Resume(run::Resume),
     /// List the stored runs, or prune them
     Runs(runs::Runs),
-    /// Show a run's report, its steps, a selection of its results, or one agent's transcript
+    /// Show a run's report, rows or steps, or one agent's transcript
     Show(show::Show),
+    /// Score a run's results against known answers
+    Eval(score::Eval),
+    /// Show where two runs' answers differ, and what each cost
+    Compare(score::Compare),
+    /// Print what a run, or one of its agents, has changed, as a patch
+    Diff(changes::Diff),
+    /// Take back what a run, or one of its agents, has changed
+    Undo(changes::Undo),
     /// Watch a run's agents, and steer or abort them
     Watch(operate::Watch),
     /// Tell a running agent something, before its next request
@@ -64,7 +76,11 @@ enum Command {
     /// Abort a run, or one of its agents
     Abort(operate::Abort),
     /// Drive runs and take their steps, for a cluster
-    Worker(cluster::Work),
+    Worker(worker::Worker),
+    /// Say what Ultra finds on this machine, and what needs each thing that is missing
+    Doctor(doctor::Doctor),
+    /// List the models that your keys can reach, their prices, and the model of each tier
+    Models(models::Models),
     /// List the tools that a step can have, with those of MCP servers
     Tools(tools::Tools),
     /// List the catalog of dynamic extensions
@@ -98,33 +114,30 @@ enum Command {
 }
 
 const EXIT_STATUSES: &str = "Exit status: 0 success; 1 the spec has errors; 2 wrong usage, inputs or set-up; \
-                             3 steps were dropped; 4 `--fail-if` holds; 130 the run was aborted.";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Exit {
-    Success = 0,
-    InvalidSpec = 1,
-    /// Wrong usage, inputs or set-up.
-    Refused = 2,
-    Incomplete = 3,
-    GateFailed = 4,
-    Aborted = 130,
-}
+                             3 steps were dropped; 4 the gate fails; 130 the run was aborted.";
 
 /// Runs the `ultra` command with this process's arguments, and gives its exit status.
 pub fn main() -> ExitCode {
-    let done = match Cli::parse().command {
+    log::start();
+    let cli = Cli::from_arg_matches(&help::with_groups(Cli::command()).get_matches()).unwrap_or_else(|it| it.exit());
+    let done = match cli.command {
         Command::Check(command) => command.execute(),
         Command::Plan(command) => command.execute(),
         Command::Run(command) => command.execute(),
         Command::Resume(command) => command.execute(),
         Command::Runs(command) => command.execute(),
         Command::Show(command) => command.execute(),
+        Command::Eval(command) => command.execute(),
+        Command::Compare(command) => command.execute(),
+        Command::Diff(command) => command.execute(),
+        Command::Undo(command) => command.execute(),
         Command::Watch(command) => command.execute(),
         Command::Steer(command) => command.execute(),
         Command::Abort(command) => command.execute(),
         Command::Worker(command) => command.execute(),
         Command::New(command) => command.execute(),
+        Command::Doctor(command) => command.execute(),
+        Command::Models(command) => command.execute(),
         Command::Tools(command) => command.execute(),
         Command::Extensions(command) => command.execute(),
         Command::Guide(command) => command.execute(),
@@ -133,8 +146,8 @@ pub fn main() -> ExitCode {
         Command::Pi(command) => command.execute(),
         Command::App(command) => command.execute(),
         Command::Explain(command) => command.execute(),
-        Command::Completions(command) => command.execute(),
-        Command::Manual(command) => command.execute(),
+        Command::Completions(command) => command.execute(Cli::command()),
+        Command::Manual(command) => command.execute(Cli::command()),
         Command::Schema => terminal::print_json(&spec::json_schema()).map(|_| Exit::Success),
         Command::Lsp { .. } => super::lsp::serve().map(|()| Exit::Success),
     };
@@ -143,12 +156,4 @@ pub fn main() -> ExitCode {
         Exit::Refused
     });
     ExitCode::from(exit as u8)
-}
-
-fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let done = tokio.block_on(work);
-    // A search that an abort cut off may still be walking a large folder.
-    tokio.shutdown_background();
-    done
 }

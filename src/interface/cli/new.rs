@@ -1,17 +1,16 @@
 //! `ultra new`
 
-use std::fs::{self, File};
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use super::Exit;
 use crate::compiler::spec;
 use crate::interface::view::terminal;
-use crate::runtime::Folders;
+use crate::project::{Folders, workflows};
+use crate::service::Exit;
+use crate::system::{atomic, links};
 use crate::text::json;
 
 const SCHEMA: &str = "ultra.schema.json";
@@ -51,13 +50,14 @@ impl Template {
 
 impl New {
     pub fn execute(self) -> Result<Exit> {
+        let folders = Folders::here()?;
         // All of the project's `workflows` counts as workflows, so its schema stands one folder up.
         let (path, schema) = if self.name.ends_with(".json") {
             (PathBuf::from(&self.name), format!("./{SCHEMA}"))
         } else {
             let is_plain = self.name.starts_with(char::is_alphanumeric) && !self.name.contains('/');
             ensure!(is_plain, "a name starts with a letter or a digit and has no `/`; a path ends in .json");
-            let folders = Folders::here()?;
+            workflows::check_free(&self.name, &folders)?;
             let project = folders.project.strip_prefix(&folders.working).unwrap_or(&folders.project);
             (project.join(format!("workflows/{}.json", self.name)), format!("../{SCHEMA}"))
         };
@@ -71,11 +71,13 @@ impl New {
             &format!("\"$schema\": \"{schema}\",\n  \"name\": {}", json!(stem)),
         );
 
-        let folder = path.parent().unwrap_or(Path::new(""));
-        fs::create_dir_all(folder)
-            .and_then(|()| File::create_new(&path)?.write_all(text.as_bytes()))
-            .and_then(|()| fs::write(folder.join(schema), format!("{:#}\n", spec::json_schema())))
-            .with_context(|| format!("can't make {}", path.display()))?;
+        let schema = path.with_file_name(schema);
+        for path in [&path, &schema] {
+            links::check(folders.boundary(), path)?;
+        }
+        ensure!(path.symlink_metadata().is_err(), "can't make {}: it exists already", path.display());
+        atomic::write(&path, text.as_bytes())?;
+        atomic::update(&schema, format!("{:#}\n", spec::json_schema()).as_bytes())?;
         terminal::print(&format!("{}\n", terminal::one_line(&path.display().to_string())))?;
         terminal::tell(&format!("Edit it, then try `ultra plan {0}` and `ultra run {0} --dry-run`.", self.name));
         Ok(Exit::Success)

@@ -7,12 +7,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 
-use super::cluster::{Address, Wish};
-use super::{Exit, block_on};
+use super::executor::block_on;
+use super::run;
 use crate::interface::view::terminal;
 use crate::interface::watch;
-use crate::runtime::runner;
-use crate::runtime::store::{Journal, Order, Overview};
+use crate::journal::{Journal, Order, Overview};
+use crate::service::{Access, Address, Exit};
+use crate::system::signals;
 use crate::text::words::ticked;
 
 #[derive(Args)]
@@ -49,16 +50,19 @@ pub(super) struct Abort {
 
 impl Watch {
     pub fn execute(self) -> Result<Exit> {
-        let journal = Journal::open(self.cluster.find(&self.run, Wish::Follow)?)?;
+        let journal = Journal::open(self.cluster.find(&self.run, Access::Follow, terminal::warn)?)?;
         let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
         ensure!(
             has_terminal,
             "`ultra watch` needs a terminal; in a script, use `ultra show` or `ultra run --format events`"
         );
         block_on(async {
-            let (interruption, must_leave) = (runner::interruption()?, Arc::new(AtomicBool::new(false)));
+            let (interruption, must_leave) = (signals::interruption()?, Arc::new(AtomicBool::new(false)));
             let told = must_leave.clone();
-            tokio::spawn(async move { told.store(!interruption.await.is_empty(), Ordering::Relaxed) });
+            tokio::spawn(async move {
+                interruption.await;
+                told.store(true, Ordering::Relaxed);
+            });
             tokio::task::spawn_blocking(move || watch::show(journal, io::stdout(), &must_leave)).await?
         })?;
         Ok(Exit::Success)
@@ -77,7 +81,7 @@ impl Steer {
         }
         let text = self.text.join(" ");
         ensure!(!text.trim().is_empty(), "the text is blank");
-        let journal = Journal::open(self.cluster.find(&self.run, Wish::Order)?)?;
+        let journal = Journal::open(self.cluster.find(&self.run, Access::Order, terminal::warn)?)?;
         let agent = full_name(&journal, &self.agent)?;
         journal.send(&Order::Steer { agent: agent.clone(), text })?;
         terminal::tell(&format!("`{agent}` gets this with its next request."));
@@ -87,14 +91,21 @@ impl Steer {
 
 impl Abort {
     pub fn execute(self) -> Result<Exit> {
-        let journal = Journal::open(self.cluster.find(&self.run, Wish::Order)?)?;
+        let journal = Journal::open(self.cluster.find(&self.run, Access::Order, terminal::warn)?)?;
         let agent = self.agent.map(|name| full_name(&journal, &name)).transpose()?;
+        let has_batches = journal.batched_requests()? > 0;
+        if has_batches && agent.is_none() && !journal.folder.is_driven() {
+            return run::cancel_batches(&journal);
+        }
         journal.send(&agent.clone().map_or(Order::AbortRun, Order::AbortAgent))?;
         let id = &journal.folder.id;
         terminal::tell(&match agent {
             Some(agent) => format!("Aborted `{agent}`."),
             None if journal.folder.link().is_some() => {
                 format!("Run {id} ends when its workers have heard of the abort.")
+            }
+            None if has_batches => {
+                format!("Run {id} ends when the provider has cancelled its batches, and keeps what they had done.")
             }
             None => format!("Aborted run {id}."),
         });

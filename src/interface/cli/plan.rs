@@ -1,18 +1,17 @@
 //! `ultra plan`
 
-use std::collections::HashMap;
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
-use super::config::Config;
-use super::{Exit, load, models};
-use crate::compiler::{Model, Site};
-use crate::interface::view::terminal;
-use crate::plan::Selector;
-use crate::plan::draw::{self, Picture};
+use super::settings;
+use crate::interface::view::{diagnostics, picture, terminal};
+use crate::plan::draw;
+use crate::project::Config;
+use crate::service::{Exit, Workflow};
+use crate::system::atomic;
 
 #[derive(Args)]
 pub(super) struct ShowPlan {
@@ -64,31 +63,28 @@ impl ShowPlan {
                 "`--output` is the spec itself, and would replace it"
             );
         }
-        let (folders, settings) = self.config.load()?;
-        let Some(load::Workflow { plan, model }) = load::workflow(&self.spec, &folders, &settings)? else {
-            return Ok(Exit::InvalidSpec);
+        let (folders, settings) = settings::load(&self.config)?;
+        let loaded = match Workflow::Named(self.spec).load(&folders, &settings) {
+            Ok(loaded) => loaded,
+            Err(refusal) => return Ok(diagnostics::tell_refusal(&refusal)),
         };
-        let routes = models::choose(&plan, self.model, &settings, None)?.0.resolved_routes();
-        models::warn_of_providers(&routes, &settings);
-        let picture = || Picture::new(&plan, &routes, &model.as_ref().map(types).unwrap_or_default());
+        diagnostics::tell(loaded.checked.as_slice(), "workflow");
+        let (picture, warnings) = picture::of(&loaded, self.model, &settings)?;
+        for warning in &warnings {
+            terminal::warn(warning);
+        }
         let text = match self.format.or(Format::from_str(&extension, false).ok()).unwrap_or(Format::Text) {
-            Format::Text => draw::text(&picture(), terminal::width().filter(|_| self.output.is_none())),
-            Format::Json => plan.to_file() + "\n",
-            Format::Mermaid => draw::mermaid(&picture()),
-            Format::Dot => draw::dot(&picture()),
-            Format::Svg => draw::svg(&picture())?,
-            Format::Html => draw::html(&picture())?,
+            Format::Text => draw::text(&picture, terminal::width().filter(|_| self.output.is_none())),
+            Format::Json => loaded.plan.to_file() + "\n",
+            Format::Mermaid => draw::mermaid(&picture),
+            Format::Dot => draw::dot(&picture),
+            Format::Svg => draw::svg(&picture)?,
+            Format::Html => draw::html(&picture)?,
         };
         match &self.output {
-            Some(path) => fs::write(path, text).with_context(|| format!("can't write {}", path.display()))?,
+            Some(path) => atomic::write(path, text.as_bytes())?,
             None => drop(terminal::print(&text)?),
         }
         Ok(Exit::Success)
     }
-}
-
-/// The type of each selector that reads a phase.
-fn types(model: &Model) -> HashMap<Selector, String> {
-    let uses = model.uses().filter(|found| found.site != Site::IgnoredOver && found.token.phase().is_some());
-    uses.filter_map(|found| Some((found.selector.clone()?, model.shapes.describe_briefly(found.shape)))).collect()
 }

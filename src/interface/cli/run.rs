@@ -1,84 +1,86 @@
-//! `ultra run`
+//! `ultra run` and `ultra resume`
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Args;
 
-use super::arguments::{self, Arguments};
-use super::cluster::Placement;
-use super::launch::{self, Launch, Start};
-use super::models::{self, Choice};
-use super::options::Flags;
-use super::{Exit, dry_run, load};
-use crate::runtime::agent::{Survey, provider};
-use crate::runtime::store::Job;
-use crate::runtime::{files, inputs};
-use crate::text::words::{self, ticked};
+use super::display::RunDisplay;
+use super::executor::block_on;
+use super::output::Output;
+use crate::journal::Journal;
+use crate::project::{Folders, RunOptions};
+use crate::service::{self, Exit, NewRun, Placement, Reruns, RunRequest, Work};
+use crate::system::signals;
 
 #[derive(Args)]
+#[command(mut_arg("dry_run", |it| it.conflicts_with("temporal")))]
 pub(super) struct Run {
-    /// A spec or plan file, the name of a saved workflow, or - for standard input
-    spec: PathBuf,
     #[command(flatten)]
-    arguments: Arguments,
-    /// Call no model and no tool; show each prompt and count
-    #[arg(long, help_heading = "Testing", conflicts_with_all = ["reuse", "temporal"])]
-    dry_run: bool,
-    /// Results for the dry run: an object from agent or phase id to a result, or to null for a dropped step
-    #[arg(long, value_name = "FILE", requires = "dry_run", help_heading = "Testing")]
-    answers: Option<PathBuf>,
+    new: NewRun,
     #[command(flatten)]
-    flags: Flags,
+    shared: Shared,
+}
+
+#[derive(Args)]
+pub(super) struct Resume {
+    /// A run's id, the start of one, or `last`
+    run: String,
     #[command(flatten)]
-    cluster: Placement,
+    reruns: Reruns,
+    #[command(flatten)]
+    shared: Shared,
+}
+
+#[derive(Args)]
+struct Shared {
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    options: RunOptions,
+    #[command(flatten)]
+    placement: Placement,
 }
 
 impl Run {
     pub fn execute(self) -> Result<Exit> {
-        let others = [Some(&*self.spec), self.answers.as_deref(), self.flags.standing.config.settings.as_deref()];
-        let piped =
-            others.into_iter().flatten().chain(self.arguments.files()).filter(|it| inputs::is_standard_input(it));
-        ensure!(piped.count() <= 1, "only one input can come from standard input");
-        let (folders, settings) = self.flags.standing.config.load()?;
-        let Some(load::Workflow { plan, .. }) = load::workflow(&self.spec, &folders, &settings)? else {
-            return Ok(Exit::InvalidSpec);
+        self.shared.execute(Work::New(self.new))
+    }
+}
+
+impl Resume {
+    pub fn execute(self) -> Result<Exit> {
+        self.shared.execute(Work::Resume { run: self.run, reruns: self.reruns })
+    }
+}
+
+/// For a run that nothing drives.
+pub(super) fn cancel_batches(journal: &Journal) -> Result<Exit> {
+    let run = journal.folder.id.clone();
+    let (output, options, placement) = Default::default();
+    let work = Work::Resume { run, reruns: Reruns { cancels_batches: true, ..Reruns::default() } };
+    Shared { output, options, placement }.execute(work)?;
+    Ok(if journal.batched_requests()? > 0 { Exit::Refused } else { Exit::Success })
+}
+
+impl Shared {
+    fn execute(self, work: Work) -> Result<Exit> {
+        let Self { output, options, placement } = self;
+        let options = RunOptions { drafts: output.drafts, ..options };
+        let request =
+            RunRequest { placement, output: output.request()?, ..RunRequest::local(work, options, Folders::here()?) };
+        let display = Arc::new(RunDisplay::new(output));
+        let shown = display.clone();
+        let stop = async {
+            match signals::interruption() {
+                Ok(interruption) => interruption.await,
+                // Without handlers, a signal simply ends the process.
+                Err(_) => std::future::pending().await,
+            }
         };
-        let args = self.arguments.collect(&plan)?;
-        let is_on_cluster = self.cluster.is_given()?;
-        // Neither starts an agent here, so neither needs anything of Pi.
-        let survey =
-            if self.dry_run || is_on_cluster { Survey::BuiltIn } else { launch::survey(&plan, &folders, &settings)? };
-        let (options, choice) =
-            models::choose(&plan, self.flags.standing.model.clone(), &settings, survey.installation())?;
-        ensure!(
-            !is_on_cluster || matches!(choice, Choice::Chosen | Choice::Key),
-            "the workers have the keys, so name the model with `--model PROVIDER/MODEL`"
-        );
-        let has_tools = plan.has_tools();
-        ensure!(
-            choice != Choice::Fallback || self.dry_run || !has_tools && self.flags.fail_if.is_none(),
-            "{} {}, and the embedded model is too small for that; set {}, or pass `--model PROVIDER/MODEL`",
-            ticked(&plan.name),
-            if has_tools { "uses tools" } else { "is to decide a gate" },
-            words::series(&provider::key_variables().map(str::to_owned).collect::<Vec<_>>(), "or"),
-        );
-        let job = Job {
-            args,
-            plan: Arc::new(plan),
-            context_files: survey.context_files(&folders)?,
-            working: folders.working.clone(),
-        };
-        let launch = Launch::new(job, options, &self.flags, (folders, settings))?;
-        if self.dry_run {
-            models::warn_of_providers(&launch.options.resolved_routes(), &launch.settings);
-            let answers = self.answers.map(|path| arguments::object(&files::read_source(&path)?)).transpose()?;
-            dry_run::execute(&launch.job, &launch.options, answers, &launch.folders)
-        } else if is_on_cluster {
-            self.cluster.start(launch, choice, &self.flags)
-        } else {
-            launch.execute(survey, Start::New(choice))
-        }
+        block_on(async {
+            let ending = service::run(service::prepare(request, Arc::new(move |event| shown.show(event))), stop).await;
+            display.conclude(ending).await
+        })
     }
 }

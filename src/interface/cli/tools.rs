@@ -5,16 +5,16 @@ use clap::{Args, ValueEnum};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::config::Config;
-use super::{Exit, block_on};
+use super::executor::block_on;
+use super::settings;
+use crate::agents::pi::{Installation, PiTool};
 use crate::interface::view::{table, terminal};
-use crate::plan::tools::{MCP_PREFIX, is_shareable};
-use crate::runtime::agent::BackendName;
-use crate::runtime::agent::pi::{Installation, PiTool};
-use crate::runtime::tools::mcp::Server;
-use crate::runtime::tools::{self, Tool};
-use crate::runtime::{Folders, Settings, runner};
+use crate::plan::tools::is_shareable;
+use crate::project::{BackendName, Config, Folders, Settings};
+use crate::service::Exit;
+use crate::system::signals;
 use crate::text::words::clip;
+use crate::tools::{self, Server, Tool};
 
 #[derive(Args)]
 pub(super) struct Tools {
@@ -48,7 +48,7 @@ impl Listed {
 
 impl Tools {
     pub fn execute(self) -> Result<Exit> {
-        let (folders, settings) = self.config.load()?;
+        let (folders, settings) = settings::load(&self.config)?;
         let Some((tools, exit)) = block_on(available(&folders, &settings))? else { return Ok(Exit::Aborted) };
         let is_shared = |tool: &Listed| is_shareable(&tool.name, &settings.fanout_allowlist);
         let record = |tool: &Listed| json!({"name": tool.name, "description": tool.description, "needsWriteIsolation": !is_shared(tool), "parameters": tool.parameters});
@@ -71,7 +71,7 @@ impl Tools {
 async fn available(folders: &Folders, settings: &Settings) -> Result<Option<(Vec<Listed>, Exit)>> {
     let started = tokio::select! {
         started = join_all(settings.mcp_servers.keys().map(|name| Server::start(name, settings, &folders.working))) => started,
-        _ = runner::interruption()? => return Ok(None),
+        _ = signals::interruption()? => return Ok(None),
     };
     let (mut tools, mut exit) = (of_backend(folders, settings).await?, Exit::Success);
     for server in started {
@@ -90,12 +90,15 @@ async fn available(folders: &Folders, settings: &Settings) -> Result<Option<(Vec
 }
 
 async fn of_backend(folders: &Folders, settings: &Settings) -> Result<Vec<Listed>> {
-    if settings.backend == BackendName::BuiltIn {
+    if settings.backend != BackendName::Pi {
         return Ok(tools::built_in().iter().map(|tool| Listed::of(tool)).collect());
     }
     let listed = |tool: PiTool| {
+        if let Some(own) = tool.replacement() {
+            return Listed::of(own);
+        }
         let state = if tool.is_usable() { "" } else { "(Inactive without a flag) " };
         Listed { description: format!("{state}{}", tool.description), name: tool.name, parameters: tool.parameters }
     };
-    Ok(Installation::probe(folders, &[MCP_PREFIX]).await?.tools.into_iter().map(listed).collect())
+    Ok(Installation::probe(folders, true).await?.tools.into_iter().map(listed).collect())
 }

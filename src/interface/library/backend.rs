@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use jsonschema::Validator;
 use serde_json::Value;
 
 use super::Phase;
+use crate::agents::submission::{self, Schema};
+use crate::agents::{self, Activity, AttemptHandle, Task};
 use crate::engine::{FailureCode, Fault, Usage};
-use crate::plan::{Plan, output_schema};
-use crate::runtime::agent::{self, Task, submission};
-use crate::runtime::runner::{Activity, Control};
+use crate::plan::Plan;
 
 /// Runs the steps of a [`Run`](super::Run), several at a time.
 pub trait Backend: Send + Sync + 'static {
@@ -25,7 +24,7 @@ pub trait Backend: Send + Sync + 'static {
 pub struct Step<'a> {
     phase: Phase<'a>,
     prompt: &'a str,
-    control: &'a Control,
+    handle: &'a AttemptHandle,
 }
 
 /// Why a step has no result. The step is dropped, with this message and the failure code of the same name.
@@ -53,33 +52,33 @@ impl<'a> Step<'a> {
         self.prompt
     }
 
-    /// Adds to what the step has used, whether it fails or not.
+    /// Adds to what the step has used, whether it fails or not. Without it, the run's cost is unknown.
     pub fn count_tokens(self, input_tokens: u64, output_tokens: u64) {
-        self.control.report(Activity::Used(Usage { input_tokens, output_tokens, ..Usage::default() }));
+        self.handle.report(Activity::Used(Usage { input_tokens, output_tokens, ..Usage::default() }));
     }
 }
 
 pub(super) struct Adapter<B> {
     backend: B,
     plan: Arc<Plan>,
-    validators: Vec<Validator>,
+    validators: Vec<Schema>,
 }
 
 impl<B> Adapter<B> {
     pub fn new(backend: B, plan: Arc<Plan>) -> anyhow::Result<Self> {
-        let validators = plan.schemas.iter().map(output_schema::compile).collect::<Result<_, _>>()?;
+        let validators = plan.schemas.iter().map(Schema::new).collect::<Result<_, _>>()?;
         Ok(Self { backend, plan, validators })
     }
 }
 
-impl<B: Backend> agent::Backend for Adapter<B> {
-    fn run<'a>(&'a self, task: Task, control: &'a Control) -> BoxFuture<'a, Result<Value, Fault>> {
+impl<B: Backend> agents::Backend for Adapter<B> {
+    fn run<'a>(&'a self, task: Task, handle: &'a AttemptHandle) -> BoxFuture<'a, Result<Value, Fault>> {
         Box::pin(async move {
             let phase = &self.plan[task.phase];
-            let step = Step { phase: Phase { plan: &self.plan, phase }, prompt: &task.prompt.text, control };
-            control.report(Activity::Asking);
+            let step = Step { phase: Phase { plan: &self.plan, phase }, prompt: &task.prompt.text, handle };
+            handle.report(Activity::Asking);
             let result = tokio::select! {
-                fault = control.aborted() => return Err(fault),
+                fault = handle.aborted() => return Err(fault),
                 result = self.backend.run(step) => result.map_err(|failure| match failure {
                     Failure::Auth(message) => Fault::new(FailureCode::Auth, message),
                     Failure::Transport(message) => Fault::new(FailureCode::Transport, message),

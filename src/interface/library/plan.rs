@@ -6,10 +6,11 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::Error;
-use crate::interface::context_of;
-use crate::runtime::{Settings, files};
+use crate::compiler;
+use crate::plan;
+use crate::project::Settings;
+use crate::system::files;
 use crate::text::Source;
-use crate::{compiler, plan};
 
 /// Checks a spec's text and lowers it, as `ultra plan` does when no setting is made.
 ///
@@ -20,7 +21,7 @@ use crate::{compiler, plan};
 /// If the spec has an error, this gives all its errors and warnings, in the order of the text.
 pub fn compile(name: &str, spec: &str) -> Result<Plan, Vec<Diagnostic>> {
     let source = Source::new(name, spec.trim_start_matches('\u{feff}'));
-    let analysis = compiler::analyse(&source.text, &context_of(&Settings::default()));
+    let analysis = compiler::analyse(&source.text, &Settings::default().for_checker());
     let diagnostics = analysis.diagnostics.iter().map(|found| {
         let start = source.position(found.span.start);
         let (code, is_error) = (found.code.name(), found.is_error());

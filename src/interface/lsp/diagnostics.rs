@@ -1,6 +1,7 @@
 //! Diagnostics and their quick fixes, in the protocol's form.
 
-use gen_lsp_types::{self as lsp, CodeAction, CodeActionKind, DiagnosticRelatedInformation, DiagnosticSeverity, Range};
+use gen_lsp_types as lsp;
+use gen_lsp_types::{CodeAction, CodeActionKind, DiagnosticRelatedInformation, DiagnosticSeverity, Range};
 
 use super::document::Document;
 use crate::interface::view::diagnostics::capped;

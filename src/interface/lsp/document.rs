@@ -6,8 +6,7 @@ use gen_lsp_types::{Location, Position, Range, TextEdit, Uri, WorkspaceEdit};
 use url::Url;
 
 use crate::compiler::{self, Context, Model};
-use crate::interface::context_of;
-use crate::runtime::{Folders, Settings, workflows};
+use crate::project::{Folders, Settings, workflows};
 use crate::text::{Diagnostic, Source, Span};
 
 pub(super) struct Document {
@@ -40,7 +39,7 @@ impl Document {
             Ok(settings) => (settings, None),
             Err(error) => (Settings::default(), Some(format!("{error:#}")).filter(|_| is_workflow)),
         };
-        let (source, context) = (Source::new(uri.0.clone(), text), context_of(&settings));
+        let (source, context) = (Source::new(uri.0.clone(), text), settings.for_checker());
         let text =
             source.text.strip_prefix('\u{feff}').map_or_else(|| source.text.clone(), |rest| format!("   {rest}"));
         let analysis = compiler::analyse(&text, &context);

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use crate::engine::Usage;
-use crate::runtime::store::{self, Attempt, Overview, StepState};
+use crate::journal::{Attempt, Overview, StepState};
+use crate::system::clock;
 
 pub fn tokens(count: u64) -> String {
     match count {
@@ -33,7 +34,7 @@ pub fn cost(dollars: Option<f64>) -> String {
 
 /// Both are in the journal's milliseconds, and no end means now.
 pub fn between(start: i64, end: Option<i64>) -> Duration {
-    Duration::from_millis(end.unwrap_or_else(store::now).saturating_sub(start).try_into().unwrap_or(0))
+    Duration::from_millis(end.unwrap_or_else(clock::now).saturating_sub(start).try_into().unwrap_or(0))
 }
 
 pub fn time_of(overview: &Overview, attempt: &Attempt) -> String {

@@ -3,17 +3,25 @@
 use std::time::Duration;
 
 use console::{Style, style};
-use indexmap::IndexMap;
+use indexmap::IndexSet;
 
-use super::figures;
-use super::terminal::{self, one_line};
-use crate::engine::{Aggregate, FailureCode, Status};
-use crate::runtime::store::RunOptions;
+use super::terminal::one_line;
+use super::{causes, figures};
+use crate::engine::{Aggregate, Failure, FailureCode, Status};
+use crate::project::{Caps, RunOptions};
+use crate::runner::branch_of;
 use crate::text::words::{self, count};
 
 const MAX_CAUSES: usize = 20;
 
-pub fn render(aggregate: &Aggregate, options: &RunOptions, time: Duration) -> String {
+/// `output` has the options of this invocation that aren't stored, for the command that continues it.
+pub fn render(
+    aggregate: &Aggregate,
+    options: &RunOptions,
+    is_on_cluster: bool,
+    time: Duration,
+    output: &str,
+) -> String {
     let mut text = failures(aggregate);
     let colour = match aggregate.execution_status {
         Status::Finished => Style::new().green(),
@@ -30,7 +38,22 @@ pub fn render(aggregate: &Aggregate, options: &RunOptions, time: Duration) -> St
         count(ok, "step"),
         figures::usage(aggregate.usage, aggregate.cost),
     );
-    text.extend(aggregate.items_left_out().map(|items| format!("`--limit` left out {}.\n", count(items, "item"))));
+    if let Some(uncharged) = aggregate.uncharged_cost() {
+        text += &format!(
+            "{} of the cost is a list price, which your subscription doesn't charge.\n",
+            figures::cost(Some(uncharged))
+        );
+    }
+    let saved: f64 = aggregate.spending.iter().filter_map(|spent| options.prices.saved_by_cache(spent)).sum();
+    if saved >= 0.0001 {
+        text += &format!("The provider's cache saved {}.\n", figures::cost(Some(saved)));
+    }
+    text.extend(
+        aggregate
+            .items_left_out()
+            .map(|items| format!("`{}` left out {}.\n", options.thinning(), count(items, "item"))),
+    );
+    text += &changes(aggregate, options, is_on_cluster);
     if let Some(reason) = &aggregate.abort_reason {
         text += &format!("Reason: {}\n", one_line(reason));
     }
@@ -41,17 +64,38 @@ pub fn render(aggregate: &Aggregate, options: &RunOptions, time: Duration) -> St
             style(format!("All results: {}", one_line(&aggregate.full_output_path))).dim().for_stderr()
         );
     }
-    text.extend(continuation(aggregate, options).map(|command| format!("To go on: {command}\n")));
+    text.extend(continuation(aggregate, options).map(|command| format!("To go on: {command}{output}\n")));
     text
 }
 
-pub fn warn_if_unfinished(aggregate: &Aggregate) {
-    if aggregate.execution_status != Status::Finished {
-        terminal::warn(&format!(
-            "run {} is {}, so results may be missing",
-            aggregate.run_id, aggregate.execution_status
-        ));
+fn changes(aggregate: &Aggregate, options: &RunOptions, is_on_cluster: bool) -> String {
+    let (id, all, mut text) = (&aggregate.run_id, &aggregate.changes, String::new());
+    let list = |names: Vec<&str>| one_line(&words::list(names, "and"));
+    if !all.is_empty() {
+        text +=
+            &format!("Changed {}: {}\n", count(all.len(), "file"), list(all.iter().map(|file| &*file.path).collect()));
+        let undo = if is_on_cluster { format!("diff {id} | git apply -R") } else { format!("undo {id}") };
+        text += &format!("To see how: ultra diff {id}\nTo take it back: ultra {undo}\n");
+        text.extend(options.commit.then(|| format!("The commits are on the branch {}.\n", branch_of(id))));
     }
+    let dropped: IndexSet<&str> = aggregate.failures().map(|failure| &*failure.agent_id).collect();
+    let left: Vec<_> = all.iter().filter(|file| file.agents.iter().any(|agent| dropped.contains(&**agent))).collect();
+    let agents: IndexSet<&str> =
+        left.iter().flat_map(|file| &file.agents).map(String::as_str).filter(|it| dropped.contains(it)).collect();
+    match (agents.first(), dropped.first()) {
+        (Some(first), _) => {
+            let (agents, files) =
+                (list(agents.iter().copied().collect()), list(left.iter().map(|file| &*file.path).collect()));
+            text += &format!(
+                "Left behind by {agents}, with no result: changes to {files}. To take one's back: ultra undo {id} '{first}'\n"
+            );
+        }
+        (None, Some(first)) if options.isolates() => {
+            text += &format!("A dropped step lands nothing. To see what one tried: ultra diff {id} '{first}'\n")
+        }
+        _ => {}
+    }
+    text
 }
 
 fn continuation(aggregate: &Aggregate, options: &RunOptions) -> Option<String> {
@@ -59,33 +103,43 @@ fn continuation(aggregate: &Aggregate, options: &RunOptions) -> Option<String> {
     match aggregate.execution_status {
         Status::Finished | Status::Running => return None,
         Status::Incomplete if aggregate.drops_only_in(&options.allow_dropped) => return None,
+        Status::Incomplete if aggregate.failures().all(|failure| failure.code == FailureCode::Auth) => {}
         Status::Incomplete => command += " --retry-dropped",
         Status::Aborted | Status::Dead => {}
     }
+    if aggregate.abort_reason.as_ref().is_some_and(|reason| reason.ends_with("` restores that")) {
+        command = format!("that `ultra undo`, and then {command}");
+    }
     // A limit that was reached would stop it again at once, so twice what was used is offered.
     let (tokens, cost) = (aggregate.usage.total(), aggregate.cost.unwrap_or(0.0));
-    if options.max_tokens.is_some_and(|limit| tokens >= limit) {
+    if options.max_tokens.is_some_and(|limit| tokens >= limit.get()) {
         command += &format!(" --max-tokens {}", tokens.saturating_mul(2));
     }
     if options.max_cost.is_some_and(|limit| cost + 1e-12 >= limit) {
         command += &format!(" --max-cost {:.2}", (cost * 200.0).ceil() / 100.0);
+    }
+    let Caps { tokens: token_cap, cost: cost_cap } = options.caps_of_settings;
+    if token_cap.is_some_and(|cap| tokens >= cap) || cost_cap.is_some_and(|cap| cost + 1e-12 >= cap) {
+        command = format!("raise the setting, and then {command}");
     }
     Some(command)
 }
 
 /// Steps that failed for the same cause share an entry.
 fn failures(aggregate: &Aggregate) -> String {
-    let mut causes: IndexMap<(FailureCode, &str), Vec<&str>> = IndexMap::new();
-    for failure in aggregate.failures() {
-        causes.entry((failure.code, &failure.message)).or_default().push(&failure.agent_id);
-    }
-    let mut text = String::new();
-    for ((code, message), agents) in causes.iter().take(MAX_CAUSES) {
+    let (causes, mut text) = (causes::groups(aggregate), String::new());
+    for alike in causes.iter().take(MAX_CAUSES) {
+        let (Failure { code, message, .. }, agents) = (alike[0], alike.iter().map(|it| it.agent_id.as_str()));
         let heading = style(format!("dropped[{code}]")).red().bold().for_stderr();
-        text += &format!("\n{heading} {}\n  {}\n", words::list(agents.iter().copied(), "and"), one_line(message));
+        text += &format!("\n{heading} {}\n  {}\n", words::list(agents, "and"), one_line(message));
         text.extend(
             advice(*code)
-                .filter(|_| !["Pi was lost", "its worker was lost"].iter().any(|it| message.starts_with(it)))
+                .filter(|_| {
+                    !["Pi was lost", "its worker was lost", "the agent is blocked"]
+                        .iter()
+                        .any(|it| message.starts_with(it))
+                        && !["the check `", "conflict with others"].iter().any(|it| message.contains(it))
+                })
                 .map(|advice| format!("  {} {advice}\n", style("help:").cyan().for_stderr())),
         );
     }
@@ -97,10 +151,8 @@ fn failures(aggregate: &Aggregate) -> String {
 
 fn advice(code: FailureCode) -> Option<&'static str> {
     Some(match code {
-        FailureCode::Auth => "check the provider's key, and the account's balance and quota",
-        FailureCode::Transport => {
-            "check that the server is up; if it is only busy, lower `--concurrency` or raise `requestRetries`"
-        }
+        FailureCode::Auth => "check the provider's key or the agent's sign-in, and the account's balance and quota",
+        FailureCode::Transport => "check that the server is up; if it fails only now and then, raise `requestRetries`",
         FailureCode::Schema => "say in the prompt what the schema asks for, loosen the schema, or use a stronger model",
         FailureCode::MissingOutput => "use a model that can call tools, or raise `maxRetries`",
         FailureCode::Session => "the same request would fail again; change the step's input, its model or the set-up",

@@ -6,14 +6,17 @@ use serde_json::{Value, json};
 use super::terminal::one_line;
 use super::{figures, table};
 use crate::engine::{Aggregate, Spending, Usage};
-use crate::runtime::store::{Attempt, Overview, StepState};
+use crate::journal::{Attempt, StepState};
+use crate::runner::StoredOutcomes;
 
 const COLUMNS: [&str; 5] = ["input", "cache read", "cache write", "output", "cost"];
 
 pub fn by_phase_and_model(aggregate: &Aggregate) -> String {
     let by = |title: &str, name_of: fn(&Spending) -> &str| {
         let mut groups: IndexMap<&str, Vec<&Spending>> = IndexMap::new();
-        aggregate.spending.iter().for_each(|it| groups.entry(name_of(it)).or_default().push(it));
+        for spending in &aggregate.spending {
+            groups.entry(name_of(spending)).or_default().push(spending);
+        }
         let header: Vec<&str> = [title].into_iter().chain(COLUMNS).collect();
         let row = |(name, all): (&str, Vec<&Spending>)| {
             [one_line(name)].into_iter().chain(amounts(Spending::total(all))).collect()
@@ -27,9 +30,9 @@ pub fn by_phase_and_model(aggregate: &Aggregate) -> String {
     }
 }
 
-pub fn by_step(overview: &Overview) -> String {
+pub fn by_step(stored: &StoredOutcomes) -> String {
     let mut rows: Vec<Vec<String>> = Vec::new();
-    for cells in overview.all_steps().map(|attempt| cells(overview, attempt)) {
+    for cells in stored.overview.all_steps().map(|attempt| cells(stored, attempt)) {
         if rows.is_empty() {
             rows.push(cells.keys().map(|&name| name.to_owned()).collect());
         }
@@ -39,22 +42,27 @@ pub fn by_step(overview: &Overview) -> String {
 }
 
 /// A step's row, by column.
-pub fn cells(overview: &Overview, attempt: &Attempt) -> IndexMap<&'static str, String> {
+pub fn cells(stored: &StoredOutcomes, attempt: &Attempt) -> IndexMap<&'static str, String> {
+    let overview = &stored.overview;
     let head = [
         ("agent", overview.name(attempt)),
         ("state", attempt.to_string()),
+        ("attempts", stored.history(attempt).len().to_string()),
         ("time", figures::time_of(overview, attempt)),
     ];
     let tail = [("summary", attempt.summary.clone()), ("ran again because", attempt.why.clone().unwrap_or_default())];
     head.into_iter().chain(COLUMNS.into_iter().zip(amounts(overview.spent_on(attempt)))).chain(tail).collect()
 }
 
-pub fn record(overview: &Overview, attempt: &Attempt) -> Value {
+pub fn record(stored: &StoredOutcomes, attempt: &Attempt) -> Value {
+    let overview = &stored.overview;
     let (state, code) = match attempt.state {
         StepState::Running => ("running", None),
         StepState::Done => ("done", None),
         StepState::Dropped(code) => ("dropped", Some(code)),
         StepState::CutOff => ("cutOff", None),
+        StepState::Undone => ("undone", None),
+        StepState::Superseded => ("superseded", None),
     };
     let ((usage, cost), original) = (overview.spent_on(attempt), &overview.attempts[attempt.original]);
     json!({
@@ -62,6 +70,7 @@ pub fn record(overview: &Overview, attempt: &Attempt) -> Value {
         "summary": attempt.summary,
         "state": state,
         "code": code,
+        "attempts": stored.history(attempt).len(),
         "reused": attempt.is_reused,
         "why": attempt.why,
         "model": overview.definition(attempt).route.model,

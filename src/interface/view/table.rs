@@ -1,6 +1,8 @@
 //! Rows of cells in columns. The first row is the header.
 
 use console::{Alignment, measure_text_width, pad_str, style};
+use serde::Serialize;
+use serde_json::json;
 
 pub fn aligned(mut rows: Vec<Vec<String>>) -> Vec<String> {
     let Some(header) = rows.first_mut() else { return Vec::new() };
@@ -17,4 +19,8 @@ pub fn aligned(mut rows: Vec<Vec<String>>) -> Vec<String> {
 pub fn text(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
     let header = header.iter().map(|&name| name.to_owned()).collect();
     aligned([header].into_iter().chain(rows).collect()).join("\n") + "\n"
+}
+
+pub fn json_lines(elements: &[impl Serialize]) -> String {
+    elements.iter().map(|element| format!("{}\n", json!(element))).collect()
 }

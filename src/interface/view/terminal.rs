@@ -8,11 +8,6 @@ use serde::Serialize;
 
 use crate::plan::draw::is_unprintable;
 
-// The front ends know the lines of a child `ultra` by these starts.
-pub const WARNING: &str = "warning:";
-pub const RUNNING: &str = "Running ";
-pub const RESUMING: &str = "Resuming ";
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Delivery {
     Whole,
@@ -24,11 +19,30 @@ pub fn print(text: &str) -> Result<Delivery> {
     deliver(|out| out.write_all(text.as_bytes()))
 }
 
+/// A program gets the very bytes. A terminal gets colours, and none of the control characters that a file may have.
+pub fn print_patch(patch: &[u8]) -> Result<Delivery> {
+    if !console::user_attended() {
+        return deliver(|out| out.write_all(patch));
+    }
+    let shown = |line: &str| {
+        let plain = style(line.split('\t').map(one_line).collect::<Vec<_>>().join("\t"));
+        let painted = match line.as_bytes() {
+            [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', ..] | [b'd', b'i', b'f', b'f', ..] => plain.bold(),
+            [b'+', ..] => plain.green(),
+            [b'-', ..] => plain.red(),
+            [b'@', ..] => plain.cyan(),
+            _ => plain,
+        };
+        format!("{painted}\n")
+    };
+    print(&String::from_utf8_lossy(patch).lines().map(shown).collect::<String>())
+}
+
 pub fn print_json(value: &impl Serialize) -> Result<Delivery> {
     deliver(|out| serde_json::to_writer_pretty(&mut *out, value).map_err(io::Error::from).and_then(|()| writeln!(out)))
 }
 
-fn deliver(write: impl FnOnce(&mut BufWriter<io::StdoutLock>) -> io::Result<()>) -> Result<Delivery> {
+pub fn deliver(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Delivery> {
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(Delivery::ReaderLeft),
@@ -41,7 +55,7 @@ pub fn tell(line: &str) {
 }
 
 pub fn warn(message: &str) {
-    tell_styled(&format!("{} {}\n", style(WARNING).yellow().bold().for_stderr(), one_line(message)));
+    tell_styled(&format!("{} {}\n", style("warning:").yellow().bold().for_stderr(), one_line(message)));
 }
 
 pub fn error(message: &str) {

@@ -2,9 +2,10 @@
 
 use console::style;
 
+use super::figures;
 use super::terminal::{clean, one_line};
-use super::{figures, markdown};
-use crate::runtime::store::{Attempt, Entry, EntryKind, Overview};
+use crate::agents::{Entry, EntryKind};
+use crate::journal::{Attempt, Overview};
 
 /// It starts with the assignment itself, under no title.
 pub fn for_people(entries: &[Entry]) -> String {
@@ -19,7 +20,7 @@ pub fn markdown(entries: &[Entry]) -> String {
     let section = |entry: &Entry| {
         let longest_run = entry.text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
         let (fence, text) = ("`".repeat(longest_run.max(2) + 1), clean(entry.text.trim_end()));
-        format!("### {}\n\n{fence}\n{text}\n{fence}\n", markdown::escape(&title(entry)))
+        format!("### {}\n\n{fence}\n{text}\n{fence}\n", super::markdown::escape(&title(entry)))
     };
     entries.iter().map(section).collect::<Vec<_>>().join("\n")
 }

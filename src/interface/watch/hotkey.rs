@@ -11,9 +11,10 @@ use ratatui::crossterm::event::KeyCode;
 use rustix::process::getpgrp;
 use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcgetpgrp, tcsetattr};
 
+use super::screen::{next_event, show};
 use crate::interface::view::progress::Progress;
 use crate::interface::view::terminal;
-use crate::runtime::store::{Journal, RunFolder};
+use crate::journal::{Journal, RunFolder};
 
 const POLL: Duration = Duration::from_millis(50);
 const PAUSE: Duration = Duration::from_secs(1);
@@ -54,16 +55,14 @@ fn serve(folder: &RunFolder, progress: &Progress, eager: &Termios, must_stop: &A
             continue;
         }
         tcsetattr(io::stdin(), OptionalActions::Now, eager)?;
-        let Some(key) = super::next_event(Instant::now() + POLL)?.and_then(|it| it.as_key_press_event()) else {
+        let Some(key) = next_event(Instant::now() + POLL)?.and_then(|it| it.as_key_press_event()) else {
             continue;
         };
         // Amid other letters, a `w` is part of the next command, typed ahead.
         let is_alone = last_letter.replace(Instant::now()).is_none_or(|last| last.elapsed() > PAUSE);
         if key.code == KeyCode::Char('w') && is_alone {
             last_letter = None;
-            progress.hidden_during(|| {
-                super::show(Journal::open(folder.clone())?, BufWriter::new(io::stderr()), must_stop)
-            })?;
+            progress.hidden_during(|| show(Journal::open(folder.clone())?, BufWriter::new(io::stderr()), must_stop))?;
         }
     }
     Ok(())

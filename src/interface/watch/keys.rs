@@ -4,7 +4,7 @@ use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 
 use super::view::{Dialog, View};
 use crate::engine::Status;
-use crate::runtime::store::{Order, StepState};
+use crate::journal::{Order, StepState};
 
 impl View {
     pub fn handle(&mut self, event: Event) {

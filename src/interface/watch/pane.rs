@@ -4,8 +4,9 @@ use anyhow::Result;
 use ratatui::style::{Style, Stylize};
 use ratatui::text::Line;
 
+use crate::agents::{Entry, EntryKind};
 use crate::interface::view::{terminal, transcript};
-use crate::runtime::store::{Attempt, Entry, EntryKind, Journal, StepState};
+use crate::journal::{Attempt, Journal, StepState};
 
 #[derive(Default)]
 pub(super) struct Pane {

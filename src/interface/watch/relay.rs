@@ -1,8 +1,7 @@
 //! The live view inside another program's window: keys come as JSON lines, and each frame goes as one.
 
-use std::io;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
+use std::{io, thread};
 
 use anyhow::Result;
 use console::measure_text_width;
@@ -16,10 +15,11 @@ use ratatui::text::Line;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::screen::REFRESH;
 use super::view::View;
-use super::{REFRESH, draw, rows};
+use super::{draw, rows};
 use crate::interface::view::terminal;
-use crate::runtime::store::{Journal, Overview};
+use crate::journal::{Journal, Overview};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

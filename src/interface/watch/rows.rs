@@ -6,8 +6,8 @@ use ratatui::text::{Line, Span};
 use crate::engine::{Spending, Status};
 use crate::interface::view::figures;
 use crate::interface::view::terminal::one_line;
+use crate::journal::{Attempt, Overview, StepState};
 use crate::plan::PhaseId;
-use crate::runtime::store::{Attempt, Overview, StepState};
 
 const AGENTS_IN_DIGEST: usize = 8;
 
@@ -57,6 +57,7 @@ pub(super) fn phase(overview: &Overview, id: PhaseId) -> Vec<Span<'static>> {
             StepState::Done => counts[0] += 1,
             StepState::Running => counts[1] += 1,
             StepState::Dropped(_) | StepState::CutOff => counts[2] += 1,
+            StepState::Superseded | StepState::Undone => {}
         }
     }
     let others = [(counts[1], "running"), (counts[2], "dropped")].into_iter().filter(|(count, _)| *count > 0);
@@ -76,6 +77,7 @@ pub(super) fn agent(overview: &Overview, attempt: &Attempt) -> Vec<Span<'static>
         StepState::Running => "●".cyan(),
         StepState::Done => "✓".green(),
         StepState::Dropped(_) | StepState::CutOff => "✗".red(),
+        StepState::Superseded | StepState::Undone => "○".dim(),
     };
     let state = attempt.doing.clone().unwrap_or_else(|| attempt.to_string());
     let spent = format!(

@@ -4,9 +4,9 @@ use anyhow::Result;
 
 use super::pane::Pane;
 use crate::engine::Status;
-use crate::interface::view::terminal::WARNING;
+use crate::journal::{Attempt, Journal, Overview, StepState};
 use crate::plan::PhaseId;
-use crate::runtime::store::{Attempt, Journal, Overview, StepState};
+use crate::runner::StoredOutcomes;
 
 pub(super) struct View {
     pub journal: Journal,
@@ -47,8 +47,14 @@ pub(super) enum Dialog {
 
 impl View {
     pub fn new(journal: Journal) -> Result<Self> {
+        // In a run that goes on, a step that waits for a retry may yet keep its result.
+        let folder = journal.folder.clone();
         Ok(Self {
-            overview: Overview::read(&journal)?,
+            overview: if folder.is_driven() {
+                Overview::read(&journal)?
+            } else {
+                StoredOutcomes::inspect(folder)?.overview
+            },
             journal,
             rows: Vec::new(),
             selected: 0,
@@ -69,7 +75,7 @@ impl View {
         let was_at = self.rows.get(self.selected).map(|&row| place(self, row));
         self.overview.refresh(&self.journal)?;
         if let Some(newest) = self.overview.warnings[self.warnings_shown..].last() {
-            (self.message, self.warnings_shown) = (Some(format!("{WARNING} {newest}")), self.overview.warnings.len());
+            (self.message, self.warnings_shown) = (Some(format!("warning: {newest}")), self.overview.warnings.len());
         }
         self.rows.clear();
         for phase in (0..self.overview.phases.len()).map(PhaseId) {

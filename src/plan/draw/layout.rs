@@ -7,14 +7,14 @@ const SLOT_GAP: usize = 18;
 const SWEEPS: usize = 24;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Rect {
+pub struct Rect {
     pub x: usize,
     pub y: usize,
     pub width: usize,
     pub height: usize,
 }
 
-pub(super) struct Layout {
+pub struct Layout {
     pub boxes: Vec<Rect>,
     /// For each link, the upright strokes that it follows: `(x, top, bottom)`, one for each layer that it touches.
     pub routes: Vec<Vec<(usize, usize, usize)>>,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::agents::Agents;
-use super::is_unprintable;
+use super::escape::is_unprintable;
 use crate::plan::order::Graph;
 use crate::plan::{EdgeKind, Effect, Over, Phase, Plan, Route, Selector, Source};
 
@@ -91,6 +91,15 @@ impl<'a> Picture<'a> {
         });
         let phases = format!("{} phase{}", plan.phases.len(), if plan.phases.len() == 1 { "" } else { "s" });
         Self { plan, title: line(&plan.name), subtitle: format!("{phases}, {}", Agents::total(&agents)), cards, arrows }
+    }
+
+    /// The phases that can run together.
+    pub(super) fn stages(&self) -> BTreeMap<usize, Vec<&Card>> {
+        let mut stages: BTreeMap<usize, Vec<&Card>> = BTreeMap::new();
+        for card in self.cards.iter().filter(|card| card.look != Look::Result) {
+            stages.entry(card.stage).or_default().push(card);
+        }
+        stages
     }
 }
 

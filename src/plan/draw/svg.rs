@@ -2,9 +2,10 @@
 
 use console::measure_text_width;
 
+use super::Picture;
+use super::escape::escape_markup;
 use super::layout::{Layout, Rect};
 use super::picture::{Arrow, ArrowKind, Card, Look, clip};
-use super::{Picture, escape_markup};
 
 /// Laying out takes more than linear time, and nobody can read a larger picture.
 const MAX_PHASES: usize = 200;
@@ -27,11 +28,11 @@ const STYLE: &str = "text{font:12px ui-monospace,Menlo,Consolas,'DejaVu Sans Mon
 pub struct TooLarge;
 
 pub fn svg(picture: &Picture) -> Result<String, TooLarge> {
-    draw(picture, |_, card| card)
+    draw(picture, |_, card| card).map(|(svg, _)| svg)
 }
 
-/// `wrap` may put more markup around the card with that index.
-pub(super) fn draw(picture: &Picture, wrap: impl Fn(usize, String) -> String) -> Result<String, TooLarge> {
+/// `wrap` may put more markup around the card with that index. Gives the width too.
+pub(super) fn draw(picture: &Picture, wrap: impl Fn(usize, String) -> String) -> Result<(String, usize), TooLarge> {
     if picture.plan.phases.len() > MAX_PHASES || picture.arrows.len() > MAX_ARROWS {
         return Err(TooLarge);
     }
@@ -54,7 +55,7 @@ pub(super) fn draw(picture: &Picture, wrap: impl Fn(usize, String) -> String) ->
     let title = clip(&picture.title);
     let inner = layout.width.max(LEGEND_WIDTH).max(measure_text_width(&title) * 11);
     let (width, height) = (inner + 2 * MARGIN, HEADER + layout.height + LEGEND + MARGIN);
-    Ok(format!(
+    let svg = format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}">
 <style>{STYLE}</style>
 <defs>{}</defs>
@@ -71,7 +72,8 @@ pub(super) fn draw(picture: &Picture, wrap: impl Fn(usize, String) -> String) ->
         MARGIN + (inner - layout.width) / 2,
         HEADER + layout.height + LEGEND - 36,
         legend(),
-    ))
+    );
+    Ok((svg, width))
 }
 
 /// Monospace fonts are 0.6 times as wide as they are large.

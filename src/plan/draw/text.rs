@@ -1,10 +1,8 @@
 //! A plan for the terminal. As in a graph of commits, each phase is a dot whose lane runs down to its last reader,
 //! and each arrow has a row of its own, so that no two can be mistaken for each other.
 
-use std::collections::BTreeMap;
-
 use super::Picture;
-use super::picture::{Arrow, ArrowKind, Card, Look};
+use super::picture::{Arrow, ArrowKind, Card};
 
 /// More lanes would leave no room for the words, so such a plan is only listed.
 const MAX_LANES: usize = 20;
@@ -20,12 +18,9 @@ pub fn text(picture: &Picture, width: Option<usize>) -> String {
         text += &console::truncate_str(line.trim_end(), width.unwrap_or(gutter + LONGEST_FACT), "…");
         text.push('\n');
     }
-    let mut stages: BTreeMap<usize, Vec<&str>> = BTreeMap::new();
-    for card in picture.cards.iter().filter(|card| card.look != Look::Result) {
-        stages.entry(card.stage).or_default().push(&card.name);
-    }
+    let names = |cards: &[&Card]| cards.iter().map(|card| card.name.as_str()).collect::<Vec<_>>().join(", ");
     text += "\nThe phases of one stage can run together:\n";
-    text.extend(stages.iter().map(|(stage, names)| format!("  {}. {}\n", stage + 1, names.join(", "))));
+    text.extend(picture.stages().iter().map(|(stage, cards)| format!("  {}. {}\n", stage + 1, names(cards))));
     text
 }
 

@@ -5,10 +5,13 @@ use std::collections::HashMap;
 use jsonc_parser::common::{Range, Ranged};
 use jsonc_parser::errors::{ParseError, ParseErrorKind};
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
+use serde_json::Value;
 
-use super::{Json, Member, Node, string_map};
-use crate::text::words::ticked;
-use crate::text::{Code, Report, Span, Spanned};
+use super::node::{Json, Member, Node};
+use super::string_map;
+use crate::text::code::Code;
+use crate::text::words::{clip, ticked};
+use crate::text::{Report, Span, Spanned};
 
 pub const MAX_DEPTH: usize = 128;
 
@@ -30,7 +33,31 @@ pub fn parse(text: &str, report: &mut Report) -> Option<Node> {
     parse_to_depth(text, MAX_DEPTH, report)
 }
 
-pub fn parse_to_depth(text: &str, depth: usize, report: &mut Report) -> Option<Node> {
+pub fn parse_or_first_error(text: &str, depth: usize) -> Result<Node, Spanned<String>> {
+    let mut report = Report::default();
+    let root = parse_to_depth(text, depth, &mut report);
+    match (report.into_sorted().first(), root) {
+        (None, Some(root)) => Ok(root),
+        (None, None) => unreachable!("the parser reports why it gives nothing"),
+        (Some(mistake), _) => Err(Spanned::new(mistake.in_one_line(), mistake.span)),
+    }
+}
+
+/// Refuses what other parsers change in silence: a repeated key, and an integer past 64 bits.
+pub fn parse_exactly(text: &str) -> Result<Value, Spanned<String>> {
+    let root = parse_or_first_error(text, MAX_DEPTH)?;
+    match root.rounded_integer(text) {
+        Some(span) => Err(Spanned::new(rounding(&text[span.range()]), span)),
+        None => Ok(root.to_value()),
+    }
+}
+
+/// What to say of an integer that is too long.
+pub fn rounding(digits: &str) -> String {
+    format!("{} is past the limit of 64 bits, and would be rounded; put it in quotes", clip(digits, 60))
+}
+
+fn parse_to_depth(text: &str, depth: usize, report: &mut Report) -> Option<Node> {
     match jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &DIALECT).map(|parsed| parsed.value) {
         Ok(Some(value)) => return convert(text, value, depth, report),
         Ok(None) => drop(report.add(Code::InvalidJson, Span::default(), "the file holds no JSON")),

@@ -1,7 +1,8 @@
 //! Reads what it can of half-typed JSON, for an editor. It never fails and reports nothing.
 
+use super::MAX_DEPTH;
+use super::node::{Json, Member, Node};
 use super::string_map::unescape;
-use super::{Json, MAX_DEPTH, Member, Node};
 use crate::text::{Span, Spanned};
 
 /// Commas and colons are optional, a string ends with its line, and any closing bracket closes.

@@ -1,21 +1,27 @@
 //! `ultra app decide`
 
-use crate::support::*;
+use super::*;
 
 /// A table over the number `n`, whose one output has these parts.
 fn decide(attributes: &str, output: &str, rules: &[(&str, &str)], inputs: &str) -> Ran {
+    Test::new()
+        .file("t.dmn", table(attributes, "number", output, rules))
+        .stdin(inputs)
+        .ultra(&["app", "decide", "t.dmn", "d"])
+}
+
+fn table(attributes: &str, kind: &str, output: &str, rules: &[(&str, &str)]) -> String {
     let rule = |(cell, entry): &(&str, &str)| {
         format!(
             "<rule><inputEntry><text><![CDATA[{cell}]]></text></inputEntry><outputEntry><text>{entry}</text></outputEntry></rule>"
         )
     };
-    let dmn = format!(
+    format!(
         r#"<definitions xmlns="https://www.omg.org/spec/DMN/20230324/MODEL/"><decision id="d"><decisionTable {attributes}>
-           <input><inputExpression typeRef="number"><text>n</text></inputExpression></input><output>{output}</output>{}
+           <input><inputExpression typeRef="{kind}"><text>n</text></inputExpression></input><output>{output}</output>{}
            </decisionTable></decision></definitions>"#,
         rules.iter().map(rule).collect::<String>()
-    );
-    Test::new().file("t.dmn", dmn).stdin(inputs).ultra(&["app", "decide", "t.dmn", "d"])
+    )
 }
 
 #[test]
@@ -50,7 +56,7 @@ fn inputs_are_exact_and_typed() {
     decide(r#"{"n": "12345678901234567890.1"}"#).stdout_has("same");
     decide(r#"{"n": 12345678901234567890.2}"#).stdout_has("other");
     decide(r#"{"n": 1e999999999}"#).stdout_has("other");
-    decide("{}").stdout_has("other").stderr_has("the input `n` has no value");
+    decide("{}").status(0).stdout_has("other").stderr_has("the input `n` has no value");
     decide(r#"{"n": true}"#).status(1).stderr_has("must be a number, and is a boolean");
     decide("[1]").refused("one JSON object");
 }
@@ -59,4 +65,41 @@ fn inputs_are_exact_and_typed() {
 fn code_in_a_cell_is_refused_with_its_line() {
     let ran = decide("", "", &[("__import__(\"os\")", "1")], "{}").status(1);
     ran.stderr_has("outside the supported FEEL").stderr_has("t.dmn:2:");
+}
+
+#[test]
+fn a_table_compares_moments_across_time_zones_and_gives_dates() {
+    let rules = [(r#"< date and time("2030-01-01T12:00:00Z")"#, r#"date(n) + duration("P1M")"#), ("-", r#""late""#)];
+    let test = || Test::new().file("t.dmn", table("hitPolicy=\"FIRST\"", "dateTime", "", &rules));
+    let decide = |moment: &str| test().stdin(&json!({"n": moment}).to_string()).ultra(&["app", "decide", "t.dmn", "d"]);
+    decide("2030-01-01T13:00:00+02:00").stdout_has("\"2030-02-01\"");
+    decide("2030-01-01T11:00:00-02:00").stdout_has("late");
+    decide("2030-01-01T11:00:00").status(1).stderr_has("has no time zone");
+    decide("soon").status(1).stderr_has("must be a date and time");
+}
+
+#[test]
+fn check_gives_an_example_of_each_gap_and_overlap() {
+    let cases = [
+        ("number", "< 10|> 10", "table-gap: no rule of `d` matches when `n` is 10:"),
+        ("number", "<= 10|>= 11", "table-gap: no rule of `d` matches when `n` is 10.5:"),
+        ("integer", "<= 10|>= 11", ""),
+        ("number", "<= 10|>= 10", "table-overlap: rules 1 and 2 both match when `n` is 10:"),
+        ("number", "not([1..2))|[1..2)", ""),
+        ("boolean", "true", "table-gap: no rule of `d` matches when `n` is false:"),
+        ("string", r#""a"|"b""#, "table-gap: no rule of `d` matches when `n` is any other text:"),
+        ("string", r#""a"|not("a")"#, ""),
+        ("date", r#"<= @"2030-01-31"|>= date("2030-02-01")"#, ""),
+        (
+            "date",
+            r#"< @"2030-01-31"|>= @"2030-02-01""#,
+            "table-gap: no rule of `d` matches when `n` is \"2030-01-31\":",
+        ),
+        ("date", "< today()", ""),
+    ];
+    for (kind, cells, expected) in cases {
+        let rules: Vec<_> = cells.split('|').map(|cell| (cell, "1")).collect();
+        let found = findings("t.dmn", &table("", kind, "", &rules)).concat();
+        assert!(found.starts_with(expected) && found.is_empty() == expected.is_empty(), "{cells}: {found}");
+    }
 }

@@ -19,3 +19,20 @@ fn edited(test: Test, file: &str, old: &str, new: &str) -> Test {
     assert_has(&text, old);
     test.file(&path, text.replacen(old, new, 1))
 }
+
+fn released() -> Test {
+    let copy = |test: Test, name: &str| {
+        test.file(
+            &format!("app/{name}"),
+            std::fs::read(repository(&format!("tests/samples/app-v1/triage/{name}"))).unwrap(),
+        )
+    };
+    ["triage.trig", "triage.bpmn", "routing.dmn", "label.json"].into_iter().fold(Test::new(), copy)
+}
+
+/// What `check` says of a file by itself, each as its code, its message and its help.
+fn findings(name: &str, text: &str) -> Vec<String> {
+    let found = Test::new().file(name, text).ultra(&["app", "check", name, "--format", "json"]).json();
+    let line = |it: &Value| ["code", "message", "help"].map(|key| it[key].as_str().unwrap_or_default()).join(": ");
+    found.as_array().unwrap().iter().map(line).collect()
+}

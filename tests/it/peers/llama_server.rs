@@ -1,18 +1,51 @@
-//! The three wire formats that llama.cpp's server speaks, on the weights that the embedded model converted.
+//! llama.cpp's server: its three wire formats on the weights that the embedded model converted, and its answers beside that model's.
 
 use std::fs;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::path::Path;
 use std::process::Stdio;
 
 use super::Stopped;
 use crate::embedded::{MODEL, cache, with_model_cache};
+use crate::support::tiny_model::{self, FAMILIES};
 use crate::support::*;
 
-fn is_healthy(port: u16) -> std::io::Result<bool> {
+fn ask(port: u16, request: &str, body: &str) -> std::io::Result<String> {
     let (mut stream, mut reply) = (TcpStream::connect(("127.0.0.1", port))?, String::new());
-    stream.write_all(b"GET /health HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n\r\n")?;
-    stream.read_to_string(&mut reply).map(|_| reply.starts_with("HTTP/1.1 200"))
+    write!(
+        stream,
+        "{request} HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}",
+        body.len()
+    )?;
+    stream.read_to_string(&mut reply).map(|_| reply)
+}
+
+fn serve(test: &Test, weights: &Path, options: &[&str]) -> (Stopped, u16) {
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let mut server = test.program("llama-server");
+    server.args(["--host", "127.0.0.1", "--port", &port.to_string(), "--temp", "0", "--jinja"]).args(options);
+    let server =
+        Stopped(server.arg("--model").arg(weights).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+    wait_for("llama-server", || ask(port, "GET /health", "").is_ok_and(|it| it.starts_with("HTTP/1.1 200")));
+    (server, port)
+}
+
+#[test]
+#[ignore = "needs llama-server; see tests/peers/run"]
+fn it_writes_what_the_tests_expect_of_each_family() {
+    let written = FAMILIES.map(|(family, _)| {
+        let test = Test::new().file("tiny.gguf", tiny_model::gguf(family));
+        let asked = "<assignment workflow=\"spec\" phase=\"a\">\nWrite anything on two\n</assignment>";
+        let schema = &tiny_model::spec()["phases"][0]["step"]["schema"];
+        let system = format!("Do the assignment. Answer with one JSON object of this schema:\n{schema}");
+        let body = json!({"messages": [{"role": "system", "content": system}, {"role": "user", "content": asked}],
+                          "grammar": r#"root ::= "{\"t\": \"" [a-z]{16} "\"}""#});
+        let (_server, port) = serve(&test, &test.path("tiny.gguf"), &["-ctk", "f32", "-ctv", "f32", "-fa", "off"]);
+        let reply = ask(port, "POST /v1/chat/completions", &body.to_string()).unwrap();
+        (family, reply.split_once(r#"{\"t\": \""#).expect(&reply).1[..16].to_owned())
+    });
+    assert_eq!(written, FAMILIES.map(|(family, letters)| (family, letters.to_owned())));
 }
 
 #[test]
@@ -25,14 +58,11 @@ fn chat_completions_messages_and_responses() {
     let test = with_model_cache(test);
     test.ultra(&["run", "spec.json", "--model", MODEL]).status(0);
     let mut models = fs::read_dir(cache().join("ultra/models")).unwrap().map(|entry| entry.unwrap().path());
-    let weights = models.find(|path| path.to_str().unwrap().contains("135M")).unwrap();
-
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let mut server = test.program("llama-server");
-    server.args(["--host", "127.0.0.1", "--port", &port.to_string(), "--ctx-size", "2048", "--temp", "0", "--jinja"]);
-    server.arg("--model").arg(weights).arg("--chat-template-file").arg(repository("tests/peers/tools.jinja"));
-    let _server = Stopped(server.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-    wait_for("llama-server", || is_healthy(port).unwrap_or(false));
+    let weights =
+        models.find(|path| path.to_str().is_some_and(|it| it.contains("135M") && it.ends_with(".gguf"))).unwrap();
+    let template = repository("tests/peers/tools.jinja");
+    let (_server, port) =
+        serve(&test, &weights, &["--ctx-size", "2048", "--chat-template-file", template.to_str().unwrap()]);
 
     let url = format!("http://127.0.0.1:{port}");
     let test = test.env("ANTHROPIC_BASE_URL", &url).env("ANTHROPIC_API_KEY", "none").env("OPENAI_API_KEY", "none");

@@ -62,7 +62,7 @@ fn a_client_checks_plans_runs_and_reads_a_large_result_in_parts() {
     assert!(envelope["executionStatus"] == "finished" && envelope["return"]["omitted"].is_string());
     let mut read = json!({"runId": envelope["runId"], "select": "{a.results[].text}"});
     let first = client.send(json!({"name": "read_result", "arguments": read}));
-    assert_has(first["content"][1]["text"].as_str().unwrap(), "Go on with offset 40006.");
+    assert_has(first["content"][1]["text"].as_str().unwrap(), "Go on with offset 20003.");
     read["offset"] = json!(40_006);
     assert_eq!(client.json("read_result", read), "é".repeat(10_000));
     assert_has(&client.text("read_result", json!({"runId": "last", "agent": "a#1"}), false), "<assignment");
@@ -77,6 +77,8 @@ fn a_cancelled_call_can_be_found_and_resumed_without_paying_twice() {
     let cancelled =
         client.send(json!({"name": "run_workflow", "arguments": {"name": "spec.json"}, "cancelAt": "a 1/2 done"}));
     assert!(cancelled["failure"].is_string(), "{cancelled}");
+    // Without this notice, the failure would be the client's own timeout.
+    assert_has(&cancelled["progress"].to_string(), "a 1/2 done");
     let notices = cancelled["progress"].as_array().unwrap();
     assert!(notices.iter().map(|it| it["progress"].as_f64().unwrap()).is_sorted_by(|a, b| a < b), "{cancelled}");
     wait_for("the abort", || client.json("list_runs", json!({}))[0]["executionStatus"] == "aborted");

@@ -23,6 +23,7 @@ fn converse(server: Value) -> (Test, Vec<String>) {
     test.ultra(&["tools"]).status(0).stdout_has("mcp__all__echo");
     test.run().status(0);
     let outputs = test.messages("a#0", "tool");
+    assert_eq!(outputs.len(), 4, "{outputs:?}");
     for (output, part) in outputs.iter().zip(["Echo: é hi", "nvalid", "[An image.]", "PATH"]) {
         assert_has(output, part);
     }

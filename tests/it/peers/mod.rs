@@ -3,6 +3,7 @@
 #[cfg(feature = "temporal")]
 mod cluster;
 mod formats;
+mod libre_office;
 #[cfg(feature = "local")]
 mod llama_server;
 mod mcp_client;

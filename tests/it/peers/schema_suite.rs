@@ -61,9 +61,10 @@ fn no_schema_gets_a_false_type_error() {
         }
     }
     let found = test.ultra(&["check", "--format", "json"]).status(1).json();
-    let is_false = |it: &&Value| {
-        FALSE_ALARMS.iter().any(|code| it["code"] == *code) && held_to_be_sound.iter().any(|name| it["file"] == *name)
-    };
+    let is_held = |it: &Value| held_to_be_sound.iter().any(|name| it["file"] == *name);
+    // Sound specs still get warnings, which shows that they were checked under these names.
+    assert!(found.as_array().unwrap().iter().any(is_held));
+    let is_false = |it: &&Value| FALSE_ALARMS.iter().any(|code| it["code"] == *code) && is_held(it);
     let false_alarms: Vec<String> = found.as_array().unwrap().iter().filter(is_false).map(Value::to_string).collect();
     assert!(false_alarms.is_empty(), "{}", false_alarms.join("\n"));
     assert!(held_to_be_sound.len() > 500, "only {} specs were tried", held_to_be_sound.len());

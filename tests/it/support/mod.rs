@@ -1,13 +1,16 @@
 //! Runs the real binary in a temporary folder, with its own home, no keys, and a scripted provider.
 
+pub mod office;
 mod replies;
 pub mod server;
 #[cfg(feature = "temporal")]
 pub mod temporal;
 pub mod terminal;
+#[cfg(feature = "local")]
+pub mod tiny_model;
 
 use std::collections::HashMap;
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
@@ -49,6 +52,18 @@ impl Phase for Value {
 /// A file of this repository.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// The text of all files in a folder, at any depth.
+pub fn text_under(folder: &Path) -> String {
+    let entries = ignore::WalkBuilder::new(folder).standard_filters(false).build();
+    let files = entries.map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file());
+    let text = |path: PathBuf| match fs::read(path) {
+        // A worker may have renamed it meanwhile.
+        Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+        read => String::from_utf8_lossy(&read.unwrap()).into_owned(),
+    };
+    files.map(text).collect()
 }
 
 pub fn wait_for(what: &str, mut holds: impl FnMut() -> bool) {
@@ -158,6 +173,36 @@ impl Test {
         command
     }
 
+    #[track_caller]
+    pub fn git(&self, words: &[&str]) {
+        let mut git = self.program("git");
+        git.args(["-c", "user.name=Test", "-c", "user.email=test@example.com"]).args(words);
+        Ran::from(git.spawn().unwrap()).status(0);
+    }
+
+    /// Makes the project a repository, with all its files in one commit.
+    pub fn committed(self) -> Self {
+        for words in [&["init"][..], &["add", "--all"], &["commit", "--allow-empty", "--message", "Start"]] {
+            self.git(words);
+        }
+        self
+    }
+
+    pub fn link(self, name: &str, target: &str) -> Self {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::os::unix::fs::symlink(target, self.path(name)).unwrap();
+        self
+    }
+
+    /// A shell's script, in which `ultra` is the binary and has the scripted model.
+    pub fn shell(&self, script: &str) -> Ran {
+        let mut shell = self.program("bash");
+        let binaries = Path::new(env!("CARGO_BIN_EXE_ultra")).parent().unwrap().display();
+        shell.env("PATH", format!("{binaries}:{}", env::var("PATH").unwrap()));
+        shell.env("ULTRA_MODEL", "compat/scripted").env("ULTRA_BASE_URL", &self.server.url);
+        Ran::from(shell.args(["-c", script]).spawn().unwrap())
+    }
+
     pub fn start(&self, words: &[&str]) -> Child {
         let mut child = self.program(env!("CARGO_BIN_EXE_ultra")).args(words).spawn().unwrap();
         let _ = child.stdin.take().unwrap().write_all(self.stdin.as_bytes());
@@ -207,6 +252,11 @@ impl Test {
         folders
     }
 
+    /// The text of all files of the stored runs.
+    pub fn stored(&self) -> String {
+        text_under(&self.path("../ultra/runs"))
+    }
+
     /// The agents in the order of their requests, since the last call.
     pub fn take_asked(&self) -> Vec<String> {
         self.server.log().requests.drain(..).map(|request| request.agent).collect()
@@ -231,7 +281,7 @@ impl Test {
     /// What stands between the agent's `<assignment>` tags.
     pub fn prompt(&self, agent: &str) -> String {
         let whole = self.messages(agent, "user").remove(0);
-        whole.split_once('\n').unwrap().1.strip_suffix("\n</assignment>").unwrap().to_owned()
+        whole.split_once('\n').unwrap().1.rsplit_once("\n<assigned-to").unwrap().0.to_owned()
     }
 
     /// Whether `later` sent its first request before `earlier` had its last reply.

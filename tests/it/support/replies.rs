@@ -29,6 +29,11 @@ impl Reply {
         Self { until: Some(agent.to_owned()), ..self }
     }
 
+    /// Holds the reply until this many requests have been under way at once.
+    pub fn until_peak(self, peak: usize) -> Self {
+        Self { peak, ..self }
+    }
+
     /// Leaves time for anything that would wrongly start meanwhile.
     pub fn slowly(self) -> Self {
         Self { delay: Duration::from_millis(250), ..self }

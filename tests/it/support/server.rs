@@ -32,6 +32,8 @@ pub struct Reply {
     pub body: String,
     /// The reply is held until this agent has sent a request, or this name is released.
     pub until: Option<String>,
+    /// It is also held until this many requests have been under way at once.
+    pub peak: usize,
     pub delay: Duration,
     pub ending: Ending,
 }
@@ -164,8 +166,10 @@ impl Shared {
         log.peak = log.peak.max(log.in_flight);
         self.changed.notify_all();
 
-        let is_held = |log: &mut Log| reply.until.as_ref().is_some_and(|agent| !log.turns.contains_key(agent));
-        drop(self.changed.wait_timeout_while(log, PATIENCE, is_held).unwrap());
+        let is_held = |log: &mut Log| {
+            log.peak < reply.peak || reply.until.as_ref().is_some_and(|agent| !log.turns.contains_key(agent))
+        };
+        let is_overdue = self.changed.wait_timeout_while(log, PATIENCE, is_held).unwrap().1.timed_out();
         thread::sleep(reply.delay);
         let mut log = self.log.lock().unwrap();
         log.in_flight -= 1;
@@ -175,6 +179,11 @@ impl Shared {
             .filter(|it| it.arrived == arrived)
             .take(1)
             .for_each(|it| it.answered = Some(Instant::now()));
+        // Otherwise a test that holds a reply would pass, only later, without what it waits for.
+        if is_overdue {
+            let body = json!({"error": {"message": "the held reply was never released"}}).to_string();
+            return Reply { status: 400, body, ..Reply::default() };
+        }
         reply
     }
 }

@@ -15,12 +15,14 @@ import uvicorn
 from .config import Config
 from .errors import StartError
 from .runtime import Runtime
+from .scheduler import Scheduler
 from .web import application
 
 
 class Server(uvicorn.Server):
     def __init__(self, config: Config) -> None:
         self._runtime = Runtime(config)
+        self._scheduler = Scheduler(self._runtime.app, self._runtime.worker)
         app = application(config, self._runtime)
         # Forwarding headers are the guard's to judge.
         options = uvicorn.Config(
@@ -31,12 +33,14 @@ class Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         self._runtime.worker.recover()
+        self._timers = asyncio.create_task(self._scheduler.run())
         for listener in sockets or []:
             host, port = listener.getsockname()[:2]
             print(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}", flush=True)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._runtime.streams.close()
+        self._timers.cancel()
+        self._runtime.app.streams.close()
         await super().shutdown(sockets)
         await self._runtime.worker.stop()
 

@@ -8,8 +8,8 @@ from . import exact
 from .errors import Invalid, Problem, Violation
 from .exact import Data
 from .model import Operation
+from .records import Entity
 from .steps import new_entity
-from .store import Entity
 
 FORM, JSON = "application/x-www-form-urlencoded", "application/json"
 LONGEST_VARIABLE = 200
@@ -48,6 +48,13 @@ async def read_entity(request: Request, operation: Operation, key: str | None) -
     return entity
 
 
+async def refuse_blank(request: Request, operation: Operation, entity: Entity) -> None:
+    """A form whose fields are all optional still needs one of them."""
+    is_form = request.headers.get("content-type", "").startswith(FORM) and await request.body()
+    if is_form and operation.asked and not any(name in entity.data for name in operation.asked):
+        raise Problem(422, "Fill in at least one field.")
+
+
 async def _read(request: Request, operation: Operation) -> Data:
     body = await request.body()
     if not body:
@@ -68,8 +75,9 @@ async def _read(request: Request, operation: Operation) -> Data:
 
 
 def _form(text: str) -> Data:
-    """An empty field is absent. One that stands twice becomes a list, which no datatype takes."""
+    """A blank field is absent. One that stands twice becomes a list, which no datatype takes."""
     given: Data = {}
     for name, value in parse_qsl(text, errors="strict", max_num_fields=1000):
-        given[name] = [value] if name in given else value.replace("\r\n", "\n")
+        if value.strip():
+            given[name] = [value] if name in given else value.replace("\r\n", "\n")
     return given

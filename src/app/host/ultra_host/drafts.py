@@ -14,6 +14,12 @@ class Draft:
     def __init__(self) -> None:
         self._unread = ""
         self._inside = False
+        self.text = ""
+
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether it has begun, and its closing quote hasn't come."""
+        return bool(self.text) and not self._unread.startswith('"')
 
     def add(self, piece: str) -> str:
         """The text that this piece completes."""
@@ -27,6 +33,8 @@ class Draft:
         assert whole is not None
         self._unread = self._unread[whole.end() :]
         try:
-            return str(json.loads(f'"{whole.group()}"', strict=False))
+            added = str(json.loads(f'"{whole.group()}"', strict=False))
         except ValueError:
             return ""
+        self.text += added
+        return added

@@ -35,10 +35,15 @@ class Invalid(Problem):
 class TaskError(Exception):
     """A BPMN error, which a boundary event with this code may catch."""
 
+    hint: str | None = None
+    """The cause, in words that anyone may read."""
+
     def __init__(self, code: str, message: str = "") -> None:
         super().__init__(f"{code}: {message}" if message else code)
         self.code = code
 
 
 class Failure(Exception):
-    """The instance can't go on, and no boundary event catches it."""
+    """A token can't go on until someone retries it. No boundary event catches this."""
+
+    hint: str | None = None

@@ -1,5 +1,6 @@
 """The model graph as the registry of operations, channels, processes and their elements."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from rdflib import RDFS, SH, XSD, Literal, URIRef
@@ -24,6 +25,16 @@ class Operation:
     """All that a client may send, if the forms that submit here bind their parameters."""
     statuses: dict[int, str]
     implementation: Node | None
+    channels: list[str]
+    """Those on which its route sends a message."""
+
+    @property
+    def asked(self) -> list[str]:
+        """The fields that a client may fill."""
+        if self.accepts is None:
+            return []
+        given = self.accepts.reserved | {self.accepts.field_at(path) or "" for path in self.variables.values()}
+        return [name for name in self.accepts.fields if name in (self.form_fields or [name]) and name not in given]
 
 
 @dataclass(frozen=True)
@@ -46,7 +57,7 @@ class Decision:
 @dataclass(frozen=True)
 class Transition:
     shapes: list[Shape]
-    source: str
+    sources: list[str]
     target: str
 
 
@@ -64,6 +75,14 @@ class Element:
     channels: list[Channel]
     form: str | None
     completed_by: Operation | None
+    subscribes: str | None
+    for_each: Shape | str | None
+    """The shape of a multi-instance activity's items, or the name of their list."""
+    item: str
+    assignee: str
+    """The variable or field that names the user whose task it is."""
+    results: frozenset[str]
+    """The variables that it sets."""
 
 
 @dataclass(frozen=True)
@@ -74,8 +93,7 @@ class Process:
     key: str | None
     """The path variable that names an instance."""
     key_property: Node | None
-    subscribes: set[str]
-    publishes: set[str]
+    stoppable: bool
 
 
 class Model:
@@ -100,8 +118,17 @@ class Model:
     def user_tasks(self) -> list[Element]:
         return [self.element(str(task)) for task in self.facts.subjects(SEAM.completedOn, unique=True)]
 
-    def process_of(self, element: str) -> Process:
-        return next(each for each in self.processes.values() if element.startswith(each.diagram + "#"))
+    def key_variable(self, operation: Operation) -> str | None:
+        """The one of its path's variables that names an instance."""
+        keys = {process.key for process in self.processes.values()}
+        return next((variable for variable in operation.variables if variable in keys), None)
+
+    def is_private(self, shapes: Iterable[str]) -> bool:
+        return any(self.shapes[iri].private for iri in shapes if iri in self.shapes)
+
+    def has_first_of_each_key(self, component: str) -> bool:
+        marked = self.facts.subjects(ULTRA.firstOfEachKey, Literal(True))
+        return any(local(subject) == component for subject in marked)
 
     def visible_when(self, component: str) -> set[str]:
         guards = self.facts.subject_objects(SEAM.visibleWhen)
@@ -137,7 +164,7 @@ class Model:
             accepts=accepts,
             returns=self.shapes.get(facts.text(node, SEAM.returnsShape)),
             media_type=facts.text(node, COMM.requestMediaType),
-            gives_json=facts.one(node, SEAM.mediaKind) == SEAM.Data,
+            gives_json=facts.one(node, SEAM.mediaKind) == SEAM.Data or not facts.one(node, SEAM.rendersComponent),
             form_fields=fields,
             statuses={
                 int(facts.text(status, HYDRA.statusCode)): facts.text(status, COMM.errorCode)
@@ -145,6 +172,7 @@ class Model:
                 if facts.text(status, HYDRA.statusCode)
             },
             implementation=facts.one(node, SEAM.implementedBy),
+            channels=[str(channel) for channel in facts.all(node, SEAM.publishesTo)],
         )
 
     def _channel(self, node: Node) -> Channel:
@@ -163,36 +191,43 @@ class Model:
             key_property=next(
                 (each.variables[key] for each in self.operations.values() if key in each.variables), None
             ),
-            subscribes=self._channels_of(diagram, SEAM.subscribesTo),
-            publishes=self._channels_of(diagram, SEAM.publishesTo),
+            stoppable=facts.text(node, ULTRA.stoppable) == "true",
         )
-
-    def _channels_of(self, diagram: str, predicate: URIRef) -> set[str]:
-        edges = self.facts.subject_objects(predicate)
-        return {str(channel) for element, channel in edges if str(element).startswith(diagram + "#")}
 
     def _element(self, node: URIRef) -> Element:
         facts = self.facts
-        decision, form = facts.one(node, SEAM.decidedBy), facts.one(node, SEAM.completedOn)
+        decided_by, form = facts.one(node, SEAM.decidedBy), facts.one(node, SEAM.completedOn)
+        decision = None if decided_by is None else self._decision(decided_by)
+        invokes = self.operations.get(facts.text(node, SEAM.invokes))
+        completed_by = self.operations.get(facts.text(form, IFML.hasEvent, SEAM.submitsTo))
+        channel, items = self.channels.get(facts.text(node, SEAM.subscribesTo)), facts.text(node, ULTRA.forEach)
+        given = [invokes and invokes.implementation and invokes.returns, channel and channel.accepts]
+        results = {name for shape in given if isinstance(shape, Shape) for name in shape.fields}
+        results.update(decision.outputs.values() if decision else [], completed_by.asked if completed_by else [])
         return Element(
             iri=str(node),
             label=facts.label(node),
             reads=self._shapes(node, SEAM.reads),
             writes=self._shapes(node, SEAM.writes),
             fires=[self._transition(each) for each in facts.all(node, SEAM.fires)],
-            decision=None if decision is None else self._decision(decision),
-            invokes=self.operations.get(facts.text(node, SEAM.invokes)),
+            decision=decision,
+            invokes=invokes,
             channels=[self.channels[str(each)] for each in facts.all(node, SEAM.publishesTo)],
             form=None if form is None else local(form),
-            completed_by=self.operations.get(facts.text(form, IFML.hasEvent, SEAM.submitsTo)),
+            completed_by=completed_by,
+            subscribes=channel.iri if channel else None,
+            for_each=self.shapes.get(items) or items or None,
+            item=facts.text(node, ULTRA.item),
+            assignee=facts.text(node, ULTRA.assignee),
+            results=frozenset(results),
         )
 
     def _transition(self, node: Node) -> Transition:
         facts = self.facts
         machines = facts.subjects(STATE.hasTransition, node)
         shapes = sorted(str(shape) for machine in machines for shape in facts.subjects(SEAM.lifecycle, machine))
-        source, target = (facts.text(node, STATE[end], RDFS.label) for end in ("from", "to"))
-        return Transition([self.shapes[each] for each in shapes], source, target)
+        sources = sorted(facts.label(state) for state in facts.all(node, STATE["from"]))
+        return Transition([self.shapes[each] for each in shapes], sources, facts.text(node, STATE.to, RDFS.label))
 
     def _decision(self, node: Node) -> Decision:
         facts = self.facts

@@ -1,5 +1,6 @@
 """Who is asking, and whether the model's policies admit them."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,6 +11,9 @@ from rdflib.term import Node
 from .config import Config
 from .errors import Problem
 from .vocabulary import ODRL, SEAM, Facts, local
+
+OPERATOR = "operator"
+VISITOR_COOKIE = "ultra-visitor"
 
 
 @dataclass(frozen=True)
@@ -61,11 +65,45 @@ class Guard:
             return None
         return Identity(users[0].strip(), frozenset(role.strip() for role in "".join(groups).split(",")) - {""})
 
-    def require(self, request: Request) -> Identity:
+    def owner(self, request: Request) -> str | None:
+        """Whose things a request makes and may see. With no identity, that is its browser."""
+        if identity := self.identity(request):
+            return f"user {identity.user}"
+        cookie = request.cookies.get(VISITOR_COOKIE)
+        return f"visitor {hashlib.sha256(cookie.encode()).hexdigest()}" if cookie else None
+
+    def require(self, request: Request, roles: list[str] | None = None) -> Identity:
+        """`roles` are only for the message."""
         identity = self.identity(request)
         if identity is None:
-            raise Problem(401, "This needs an identity. Start the app with --user, or with --trust-proxy.")
+            needed, option = (f" with {in_words(roles)}", f" --role {roles[0]}") if roles else ("", "")
+            how = f"Start the app with --user NAME{option}, or with --trust-proxy."
+            raise Problem(401, f"This needs an identity{needed}. {how}")
         return identity
+
+    def is_operator(self, request: Request) -> bool:
+        identity = self.identity(request)
+        return identity is not None and OPERATOR in identity.roles
+
+    def require_operator(self, request: Request) -> Identity:
+        identity = self.require(request, [OPERATOR])
+        if OPERATOR not in identity.roles:
+            raise _lacks(identity, [OPERATOR])
+        return identity
+
+    def needs_a_role(self, *targets: str) -> bool:
+        policies = ((target, policy) for target in targets for policy in self._policies.get(target, []))
+        return any(not by_role(Identity("", frozenset()), policy, target) for target, policy in policies)
+
+    def missing_roles(self, identity: Identity | None, *targets: str) -> list[str]:
+        """Any of these would satisfy the first policy that refuses."""
+        for target in targets:
+            if policy := self.refusal(identity, target):
+                granted = (permission.roles or () for permission in policy.permissions if target in permission.targets)
+                return sorted(
+                    {local(role) for roles in granted for role in roles} - (identity.roles if identity else set())
+                )
+        return []
 
     def refusal(self, identity: Identity | None, *targets: str) -> Policy | None:
         """The first policy on these elements that doesn't admit the identity."""
@@ -77,10 +115,20 @@ class Guard:
 
     def enforce(self, request: Request, *targets: str) -> None:
         if any(target in self._policies for target in targets):
-            identity = self.require(request)
+            roles = self.missing_roles(self.identity(request), *targets)
+            identity = self.require(request, roles)
             if policy := self.refusal(identity, *targets):
-                roles = ", ".join(sorted(identity.roles)) or "none"
-                raise Problem(403, f"The policy :{local(policy.iri)} doesn't admit {identity.user} (roles: {roles}).")
+                refused = Problem(403, f"The policy :{local(policy.iri)} doesn't admit {identity.user}.")
+                raise _lacks(identity, roles) if roles else refused
+
+
+def in_words(roles: list[str]) -> str:
+    return f"the role {' or '.join(f'“{role}”' for role in roles)}"
+
+
+def _lacks(identity: Identity, roles: list[str]) -> Problem:
+    has = ", ".join(sorted(identity.roles)) or "none"
+    return Problem(403, f"This needs {in_words(roles)}. The roles of {identity.user} are: {has}.")
 
 
 def _permission(facts: Facts, node: Node) -> Permission:

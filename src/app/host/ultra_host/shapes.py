@@ -1,7 +1,10 @@
 """Entity types: their fields, their lifecycles, and validation by pySHACL."""
 
+import operator
 import re
+from collections.abc import Container
 from dataclasses import dataclass
+from datetime import datetime
 
 import pyshacl
 from rdflib import RDF, RDFS, SH, XSD, Graph, Literal, URIRef
@@ -10,7 +13,7 @@ from rdflib.term import Node
 from . import values
 from .errors import Invalid, StartError, Violation
 from .exact import Data
-from .vocabulary import SEAM, STATE, Facts, local
+from .vocabulary import SEAM, STATE, ULTRA, Facts, local
 
 PAYLOAD = URIRef("urn:ultra:app:payload")
 MESSAGES = {
@@ -23,6 +26,12 @@ MESSAGES = {
     "maxExclusive": "must be less than {}",
     "pattern": "must match {}",
     "in": "must be one of {}",
+}
+BOUNDS = {
+    "minInclusive": operator.ge,
+    "maxInclusive": operator.le,
+    "minExclusive": operator.gt,
+    "maxExclusive": operator.lt,
 }
 
 
@@ -39,6 +48,7 @@ class Shape:
     def __init__(self, facts: Facts, node: Node) -> None:
         self.iri = str(node)
         self.name = local(node)
+        self.private = facts.text(node, ULTRA.private) == "true"
         self.fields: dict[str, Field] = {}
         for rule in sorted(facts.all(node, SH.property), key=lambda rule: _order(facts, rule)):
             path, default = facts.one(rule, SH.path), facts.one(rule, SH.defaultValue)
@@ -55,9 +65,10 @@ class Shape:
         machine = facts.one(node, SEAM.lifecycle)
         self.initial = facts.text(machine, STATE.initial, RDFS.label) or None
         self.error_exits = {
-            facts.text(move, STATE["from"], RDFS.label): facts.text(move, STATE.to, RDFS.label)
+            facts.label(source): facts.text(move, STATE.to, RDFS.label)
             for move in facts.all(machine, STATE.hasTransition)
             if facts.text(move, STATE.trigger) == "error"
+            for source in facts.all(move, STATE["from"])
         }
         self.reserved = {"id", "status"} if self.initial else {"id"}
 
@@ -66,6 +77,11 @@ class Shape:
             self._rules += facts.cbd(part)
         # A shape with no target accepts everything.
         self._rules.add((node, SH.targetNode, PAYLOAD))
+        # pySHACL would put each moment with no time zone before all that have one.
+        self._moments: list[tuple[str, str, datetime, str]] = []
+        for rule in list(self._rules.subjects(SH.datatype, XSD.dateTime)):
+            for constraint in BOUNDS:
+                self._take_bound(rule, constraint)
 
     def field_at(self, path: Node | None) -> str | None:
         return next((field.name for field in self.fields.values() if field.path == path), None)
@@ -73,7 +89,7 @@ class Shape:
     def pick(self, data: Data) -> Data:
         return {name: data[name] for name in self.fields if name in data}
 
-    def validate(self, given: Data, refused: list[Violation] | None = None) -> Data:
+    def validate(self, given: Data, refused: list[Violation] | None = None, excused: Container[str] = ()) -> Data:
         """Gives the payload with typed values and defaults, or raises with all that is wrong, `refused` included."""
         violations = list(refused or [])
         violations += [Violation(name, "closed", "is not a field") for name in given if name not in self.fields]
@@ -92,15 +108,38 @@ class Shape:
             datatype = None if field.datatype == "string" else XSD[field.datatype]
             graph.add((PAYLOAD, field.path, Literal(values.lexical(data[name]), datatype=datatype)))
 
+        violations += self._check_moments(data)
         unread = {violation.field for violation in violations}
         conforms, report, _ = pyshacl.validate(graph, shacl_graph=self._rules, inplace=True)
         if not conforms:
             assert isinstance(report, Graph)
             found = [self._violation(report, result) for result in report.subjects(SH.resultSeverity, SH.Violation)]
             violations += [violation for violation in found if violation.field not in unread]
-        if violations:
+        if violations := [violation for violation in violations if violation.field not in excused]:
             raise Invalid(self.name, sorted(violations, key=lambda each: (each.field, each.constraint)))
         return data
+
+    def _take_bound(self, rule: Node, constraint: str) -> None:
+        rules = self._rules
+        if (bound := rules.text(rule, SH[constraint])) and rules.one(rule, SH.severity) in (None, SH.Violation):
+            name = self.field_at(rules.one(rule, SH.path)) or ""
+            message = rules.text(rule, SH.message) or MESSAGES[constraint].format(bound)
+            try:
+                self._moments.append((name, constraint, datetime.fromisoformat(bound), message))
+            except ValueError as error:
+                raise StartError(f"the `sh:{constraint}` of `{name}` in :{self.name} is no xsd:dateTime") from error
+            rules.remove((rule, SH[constraint], None))
+
+    def _check_moments(self, data: Data) -> list[Violation]:
+        found = []
+        for name, constraint, bound, message in self._moments:
+            value = datetime.fromisoformat(data[name]) if name in data else None
+            if value and (order := values.compare(value, bound)) is None:
+                need = "must have a time zone" if bound.tzinfo else "must have no time zone"
+                found.append(Violation(name, constraint, f"{need}, since its limit is {bound.isoformat()}"))
+            elif value and not BOUNDS[constraint](order or 0, 0):
+                found.append(Violation(name, constraint, message))
+        return found
 
     def _violation(self, report: Graph, result: Node) -> Violation:
         component = local(report.value(result, SH.sourceConstraintComponent)).removesuffix("ConstraintComponent")

@@ -1,13 +1,11 @@
 """What every request passes first: the checks of its host, its origin and its size."""
 
 import ipaddress
-import json
 import os
-from dataclasses import asdict
-from http import HTTPStatus
+from collections.abc import Callable
 from urllib.parse import urlsplit
 
-from fastapi import Response
+from fastapi import Request, Response
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -24,20 +22,10 @@ HEADERS = {
 }
 
 
-def refusal(problem: Problem, path: str) -> Response:
-    body = {
-        "type": "about:blank",
-        "title": HTTPStatus(problem.status).phrase,
-        "status": problem.status,
-        "detail": problem.detail,
-        "instance": path,
-    } | ({"errors": [asdict(violation) for violation in problem.violations]} if problem.violations else {})
-    return Response(json.dumps(body), problem.status, media_type="application/problem+json")
-
-
 class Shield:
-    def __init__(self, app: ASGIApp, host: str) -> None:
+    def __init__(self, app: ASGIApp, host: str, refuse: Callable[[Request, Problem], Response]) -> None:
         self._app = app
+        self._refuse = refuse
         named = os.environ.get("ULTRA_APP_HOSTS", "").split(",")
         self._names = {name.strip().lower() for name in ("localhost", host, *named)} - {""}
 
@@ -60,7 +48,7 @@ class Shield:
             await send(message)
 
         problem = self._check(scope["method"], Headers(scope=scope))
-        await (refusal(problem, scope["path"]) if problem else self._app)(scope, counted, with_headers)
+        await (self._refuse(Request(scope), problem) if problem else self._app)(scope, counted, with_headers)
 
     def _check(self, method: str, headers: Headers) -> Problem | None:
         host = headers.get("host", "").lower()

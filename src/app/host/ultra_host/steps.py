@@ -1,16 +1,21 @@
-"""What one element does to an instance's entities and variables, from the graph alone."""
+"""What one element does to an instance's entities and variables, from the graph alone.
+
+Branches share both. Only a round of a multi-instance activity has its own: its item, and what it sets and makes.
+"""
 
 import secrets
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
+from .entities import Entities
 from .errors import Failure, Invalid
 from .exact import Data
-from .feel import Feel
 from .model import Decision, Element, Model, Operation
 from .policy import Guard
+from .records import Entity, Instance
 from .shapes import Shape
-from .store import Entity, Instance, Store
+from .tokens import Token
 from .values import lexical
 from .vocabulary import local
 
@@ -25,101 +30,158 @@ def in_state(shape: Shape, entity: Entity, state: str | None) -> Entity:
     return replace(entity, state=state, data=entity.data | shape.pick({"status": state} if state else {}))
 
 
-class Steps:
-    def __init__(self, model: Model, store: Store, feel: Feel, guard: Guard) -> None:
+def checked_reply(operation: Operation, reply: Any) -> Data:
+    if operation.returns is None:
+        return {}
+    if not isinstance(reply, dict):
+        raise Failure(f"the reply must be one object that fits {operation.returns.name}")
+    return dict.fromkeys(operation.returns.fields) | _checked(operation.returns, reply, "the reply")
+
+
+class Step:
+    """The instance's data as one token sees it, or with no token as the instance itself does."""
+
+    def __init__(self, model: Model, entities: Entities, instance: Instance, token: Token | None = None) -> None:
         self._model = model
-        self._store = store
-        self._feel = feel
-        self._guard = guard
+        self._entities = entities
+        self._instance = instance
+        self._rounds = [each for each in instance.tokens.ancestors(token) if each.round] if token else []
 
-    def current(self, instance: Instance, shape: Shape) -> Entity | None:
+    @property
+    def variables(self) -> Data:
+        return self._instance.variables | {
+            name: it for each in self._rounds[::-1] for name, it in each.variables.items()
+        }
+
+    def assign(self, values: Data) -> None:
+        (self._rounds[0].variables if self._rounds else self._instance.variables).update(values)
+
+    def named(self, names: list[str]) -> Data:
+        """What an expression reads: variables, and entities by the names of their shapes."""
+        entities = {shape.name: self.current(shape) for shape in self._model.shapes.values() if shape.name in names}
+        known = {name: entity.data for name, entity in entities.items() if entity} | self.variables
+        return {name: known[name] for name in names if name in known}
+
+    def text(self, name: str) -> str:
+        """Of a variable, or of `SHAPE.FIELD`."""
+        start, _, field = name.partition(".")
+        value = self.named([start]).get(start)
+        value = value.get(field) if field and isinstance(value, dict) else value
+        if not value or not isinstance(value, str):
+            raise Failure(f"`{name}` has no text")
+        return value
+
+    def current(self, shape: Shape) -> Entity | None:
         """The stored entity wins over the instance's copy, since another instance may have changed it."""
-        entity = instance.entities.get(shape.iri)
-        return entity and (self._store.get(shape.iri, entity.id) or entity)
+        for each in self._rounds:
+            if shape.iri in each.held:
+                return self._entities.get(shape.iri, each.held[shape.iri])
+        entity = self._instance.entities.get(shape.iri)
+        return entity and (self._entities.get(shape.iri, entity.id) or entity)
 
-    def check_states(self, instance: Instance, element: Element) -> None:
+    def held(self) -> dict[str, Entity]:
+        return {iri: entity for iri, shape in self._model.shapes.items() if (entity := self.current(shape))}
+
+    def check_states(self, element: Element) -> None:
         for transition in element.fires:
-            shapes = [shape for shape in transition.shapes if shape.iri in instance.entities or shape in element.writes]
-            if not shapes:
+            found = {shape: self.current(shape) for shape in transition.shapes}
+            states = {
+                shape: it.state if it else shape.initial for shape, it in found.items() if it or shape in element.writes
+            }
+            if not states:
                 raise Failure(f"there is no entity to move to `{transition.target}`")
-            for shape in shapes:
-                entity = self.current(instance, shape)
-                state = entity.state if entity else shape.initial
-                if state != transition.source:
-                    raise Failure(f"{shape.name} is `{state}`, and must be `{transition.source}`")
+            for shape, state in states.items():
+                if state not in transition.sources:
+                    raise Failure(f"{shape.name} is `{state}`, and must be `{'` or `'.join(transition.sources)}`")
 
-    def decide(self, instance: Instance, element: Element, decision: Decision, dmn: str) -> Data:
+    def inputs(self, element: Element, decision: Decision) -> Data:
         inputs: Data = {}
         for name, path, measured in decision.inputs:
             shape = next(shape for shape in element.reads + decision.reads if shape.field_at(path))
-            value = self._fields(instance, [shape]).get(shape.field_at(path) or "")
+            value = self._fields([shape]).get(shape.field_at(path) or "")
             inputs[name] = len(lexical(value)) if measured and value is not None else value
-        found = self._feel.decide(dmn, decision.id, inputs)
-        if found is None:
-            raise Failure(f"no rule of `{decision.id}` matches")
-        return {
-            variable: [row.get(column) for row in found] if isinstance(found, list) else found.get(column)
-            for column, variable in decision.outputs.items()
-        }
+        return inputs
 
-    def request(self, instance: Instance, element: Element, operation: Operation) -> Data:
+    def request(self, element: Element, operation: Operation, guard: Guard) -> Data:
         """Enforces the operation's policies and its request's shape."""
-        if policy := self._guard.refusal(instance.actor, str(operation.node)):
-            who = instance.actor.user if instance.actor else "a request with no identity"
+        actor = self._instance.actor
+        if policy := guard.refusal(actor, str(operation.node)):
+            who = actor.user if actor else "a request with no identity"
             raise Failure(f"the policy :{local(policy.iri)} doesn't admit {who}")
         if operation.accepts is None:
             return {}
-        known = instance.variables | self._fields(instance, [*element.reads, operation.accepts])
+        known = self.variables | self._fields([*element.reads, operation.accepts])
         return _checked(operation.accepts, operation.accepts.pick(known), "the request")
 
-    def reply(self, operation: Operation, reply: Any) -> Data:
-        if operation.returns is None:
-            return {}
-        if not isinstance(reply, dict):
-            raise Failure(f"the reply must be one object that fits {operation.returns.name}")
-        return dict.fromkeys(operation.returns.fields) | _checked(operation.returns, reply, "the reply")
-
-    def apply(self, instance: Instance, element: Element, result: Data) -> None:
+    def apply(self, element: Element, result: Data) -> None:
         """Stores what the element writes and fires its transitions: all of it, or nothing."""
-        self.check_states(instance, element)
+        self.check_states(element)
         changed: dict[Shape, Entity] = {}
         for shape in element.writes:
-            entity = self.current(instance, shape) or self._create(instance, element, shape)
+            entity = self.current(shape) or self._create(element, shape)
             fields = {name: value for name, value in shape.pick(result).items() if name not in shape.reserved}
             changed[shape] = replace(entity, data=entity.data | fields)
         for transition in element.fires:
             for shape in transition.shapes:
-                if moved := changed.get(shape) or self.current(instance, shape):
+                if moved := changed.get(shape) or self.current(shape):
                     changed[shape] = in_state(shape, moved, transition.target)
-        checked = {shape: _checked(shape, entity.data, "the entity") for shape, entity in changed.items()}
+        checked = {shape: self._checked_change(shape, entity.data) for shape, entity in changed.items()}
         for shape, data in checked.items():
-            self._put(instance, shape, replace(changed[shape], data=data))
-        instance.variables |= result
+            self._put(shape, replace(changed[shape], data=data))
+        self.assign(result)
 
-    def take_error_exits(self, instance: Instance) -> None:
+    def take_error_exits(self) -> list[list[str]]:
+        """Gives the shape, the id and the earlier state of each entity that moved."""
+        moved = []
         for shape in self._model.shapes.values():
-            entity = self.current(instance, shape)
+            entity = self.current(shape) if shape.error_exits else None
             if entity and entity.state in shape.error_exits:
-                self._put(instance, shape, in_state(shape, entity, shape.error_exits[entity.state]))
+                self._put(shape, in_state(shape, entity, shape.error_exits[entity.state]))
+                moved.append([shape.iri, entity.id, entity.state])
+        return moved
 
-    def _create(self, instance: Instance, element: Element, shape: Shape) -> Entity:
-        read = shape.pick(self._fields(instance, element.reads))
+    def undo_error_exits(self, moved: list[list[str]]) -> None:
+        for iri, name, state in moved:
+            shape, entity = self._model.shapes.get(iri), self._entities.get(iri, name)
+            if shape and entity and entity.state == shape.error_exits.get(state):
+                self._entities.put(iri, in_state(shape, entity, state))
+
+    def _checked_change(self, shape: Shape, data: Data) -> Data:
+        """The shape may have changed since the entity was made. So only what the step changes is judged."""
+        before = self.current(shape)
+        if before is None:
+            return _checked(shape, data, "the entity")
+        kept = {name for name in [*shape.fields, *data] if data.get(name) == before.data.get(name)}
+        old = {name: value for name, value in before.data.items() if name in kept}
+        return _checked(shape, data, "the entity", kept) | old
+
+    def _create(self, element: Element, shape: Shape) -> Entity:
+        item = {each: it for token in self._rounds[::-1] for each, it in token.variables.items()}
+        read = shape.pick(item | self._fields(element.reads))
         data = {name: value for name, value in read.items() if name not in shape.reserved}
-        if field := shape.field_at(self._model.processes[instance.process].key_property):
-            data[field] = instance.key
-        return new_entity(shape, data, instance.key)
+        field = shape.field_at(self._model.processes[self._instance.process].key_property)
+        # Each round makes one, so they can't all have the key as their id.
+        if field and not (field == "id" and self._rounds):
+            data[field] = self._instance.key
+        return replace(new_entity(shape, data, self._instance.key), owner=self._instance.owner)
 
-    def _fields(self, instance: Instance, shapes: list[Shape]) -> Data:
-        entities = [self.current(instance, shape) for shape in shapes]
+    def _fields(self, shapes: list[Shape]) -> Data:
+        entities = [self.current(shape) for shape in shapes]
         return {name: value for entity in entities if entity for name, value in entity.data.items()}
 
-    def _put(self, instance: Instance, shape: Shape, entity: Entity) -> None:
-        instance.entities[shape.iri] = replace(entity, instance=instance.id)
-        self._store.put(shape.iri, instance.entities[shape.iri])
+    def _put(self, shape: Shape, entity: Entity) -> None:
+        entity = replace(entity, instance=self._instance.id)
+        self._entities.put(shape.iri, entity)
+        if any(shape.iri in each.held for each in self._rounds):
+            return
+        if self._rounds and shape.iri not in self._instance.entities:
+            self._rounds[0].held[shape.iri] = entity.id
+        else:
+            self._instance.entities[shape.iri] = entity
 
 
-def _checked(shape: Shape, data: Data, what: str) -> Data:
+def _checked(shape: Shape, data: Data, what: str, excused: Container[str] = ()) -> Data:
     try:
-        return shape.validate(data)
+        return shape.validate(data, excused=excused)
     except Invalid as error:
         raise Failure(f"{what} is invalid. {error}") from error

@@ -1,177 +1,172 @@
-"""All that must outlive the process, in SQLite."""
+"""Instances, with their tokens and all else that belongs to them."""
 
-import fcntl
 import hashlib
-import os
-import sqlite3
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import fields
+from typing import Any
 
 from . import exact
-from .errors import StartError
+from .database import Database
 from .exact import Data
 from .policy import Identity
+from .records import Entity, Instance, Page, Summary, now
+from .tokens import Token
 
-VERSION = 1
-SCHEMA = f"""
-BEGIN;
-CREATE TABLE editions (id TEXT PRIMARY KEY, files TEXT NOT NULL);
-CREATE TABLE instances (
-    id INTEGER PRIMARY KEY, process TEXT NOT NULL, key TEXT NOT NULL, edition TEXT NOT NULL, status TEXT NOT NULL,
-    element TEXT, call TEXT, run TEXT, error TEXT, engine TEXT, actor TEXT, variables TEXT, entities TEXT);
-CREATE INDEX instances_by_key ON instances (key);
-CREATE INDEX instances_by_status ON instances (status, element);
-CREATE TABLE entities (
-    shape TEXT NOT NULL, id TEXT NOT NULL, key TEXT, state TEXT, data TEXT NOT NULL, instance INTEGER,
-    PRIMARY KEY (shape, id));
-CREATE INDEX entities_by_shape ON entities (shape);
-CREATE INDEX entities_by_key ON entities (shape, key);
-CREATE TABLE events (instance INTEGER NOT NULL, channel TEXT NOT NULL, name TEXT NOT NULL, data TEXT NOT NULL);
-CREATE INDEX events_by_instance ON events (instance, channel);
-PRAGMA user_version = {VERSION};
-COMMIT;
-"""
-INSTANCE = "id, process, key, edition, status, element, call, run, error, engine, actor, variables, entities"
-
-
-@dataclass
-class Entity:
-    id: str
-    key: str | None
-    state: str | None
-    data: Data
-    instance: int | None = None
-    """The instance that stored it last."""
-
-
-@dataclass
-class Instance:
-    id: int
-    process: str
-    key: str
-    edition: str
-    """The BPMN and DMN files as they were when it started."""
-    status: str = "running"
-    """`running`, `waiting` for a person, `finished` or `failed`."""
-    element: str | None = None
-    call: str = ""
-    """Names this visit to the element, also after a restart."""
-    run: str | None = None
-    """The Ultra run of the current task: None before one starts, and empty until its id is known."""
-    error: str | None = None
-    engine: str | None = None
-    actor: Identity | None = None
-    """Who started it, or completed its latest user task."""
-    variables: Data = field(default_factory=dict)
-    entities: dict[str, Entity] = field(default_factory=dict)
+SUMMARY = ", ".join(field.name for field in fields(Summary))
+CHANGING = ("status", "place", "error", "hint", "skipped", "edition")
+TOKEN_COLUMNS = ("id", "element", "state", "due", "run")
 
 
 class Store:
-    def __init__(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Two hosts would both take up the running instances.
-        self._lock = os.open(f"{path}.lock", os.O_CREAT | os.O_RDWR, 0o600)
-        if not _lock(self._lock):
-            raise StartError(f"another `ultra app run` is using {path}")
-        path.touch(0o600)
-        self._db = sqlite3.connect(path, isolation_level=None)
-        self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
-        version = self._db.execute("PRAGMA user_version").fetchone()[0]
-        if version == 0:
-            self._db.executescript(SCHEMA)
-        elif version != VERSION:
-            raise StartError(f"{path} is from another version of Ultra")
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Nothing may be awaited inside: all requests share the one connection."""
-        self._db.execute("BEGIN IMMEDIATE")
-        with self._db:
-            yield
+    def __init__(self, database: Database) -> None:
+        self._execute = database.execute
 
     def add_edition(self, files: dict[str, str]) -> str:
         text = exact.dumps(dict(sorted(files.items())))
         edition = hashlib.sha256(text.encode()).hexdigest()[:32]
-        self._db.execute("INSERT OR IGNORE INTO editions VALUES (?, ?)", (edition, text))
+        self._execute("INSERT OR IGNORE INTO editions VALUES (?, ?)", (edition, text))
         return edition
 
     def edition(self, edition: str) -> dict[str, str]:
-        return dict(exact.loads(self._db.execute("SELECT files FROM editions WHERE id = ?", (edition,)).fetchone()[0]))
+        return dict(exact.loads(self._execute("SELECT files FROM editions WHERE id = ?", (edition,)).fetchone()[0]))
 
-    def add_instance(self, process: str, key: str, edition: str) -> Instance:
-        insert = "INSERT INTO instances (process, key, edition, status) VALUES (?, ?, ?, 'running')"
-        row = self._db.execute(insert, (process, key, edition)).lastrowid
-        assert row is not None
-        return Instance(row, process, key, edition)
+    def add(self, process: str, key: str, edition: str, owner: str | None) -> Instance:
+        insert = (
+            "INSERT INTO instances (process, key, edition, status, owner, started) VALUES (?, ?, ?, 'running', ?, ?)"
+        )
+        number = self._execute(insert, (process, key, edition, owner, started := now())).lastrowid
+        assert number is not None
+        return Instance(number, process, key, owner=owner, started=started, edition=edition)
+
+    def load(self, number: int) -> Instance | None:
+        query = f"SELECT {SUMMARY}, edition, actor, variables, entities FROM instances WHERE id = ?"
+        if (row := self._execute(query, (number,)).fetchone()) is None:
+            return None
+        *columns, actor, variables, entities = row
+        instance = Instance(*columns)
+        if actor:
+            user, *roles = exact.loads(actor)
+            instance.actor = Identity(user, frozenset(roles))
+        instance.variables = exact.loads(variables)
+        instance.entities = {shape: Entity(**entity) for shape, entity in exact.loads(entities).items()}
+        query = f"SELECT {', '.join(TOKEN_COLUMNS)}, data FROM tokens WHERE instance = ? ORDER BY rowid"
+        for row in self._execute(query, (number,)):
+            instance.tokens.add(Token(**dict(zip(TOKEN_COLUMNS, row, strict=False)), **exact.loads(row[-1])))
+            instance.stored[row[0]] = row
+        return instance
 
     def save(self, it: Instance) -> None:
         entities = exact.dumps({shape: vars(entity) for shape, entity in it.entities.items()})
-        variables = exact.dumps(it.variables)
         actor = it.actor and exact.dumps([it.actor.user, *sorted(it.actor.roles)])
-        self._db.execute(
-            "UPDATE instances SET (status, element, call, run, error, engine, actor, variables, entities)"
-            " = (?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
-            (it.status, it.element, it.call, it.run, it.error, it.engine, actor, variables, entities, it.id),
+        self._execute(
+            f"UPDATE instances SET ({', '.join(CHANGING)}, actor, variables, entities) = (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            " WHERE id = ?",
+            (*(getattr(it, name) for name in CHANGING), actor, exact.dumps(it.variables), entities, it.id),
         )
+        rows = {token.id: _row(token) for token in it.tokens}
+        for gone in it.stored.keys() - rows.keys():
+            self._execute("DELETE FROM tokens WHERE id = ?", (gone,))
+        for name, row in rows.items():
+            if it.stored.get(name) != row:
+                self._execute(
+                    f"INSERT INTO tokens (instance, {', '.join(TOKEN_COLUMNS)}, data) VALUES (?, ?, ?, ?, ?, ?, ?)"
+                    " ON CONFLICT DO UPDATE SET (state, due, run, data)"
+                    " = (excluded.state, excluded.due, excluded.run, excluded.data)",
+                    (it.id, *row),
+                )
+        it.stored = rows
+        if not rows:
+            self._execute("DELETE FROM messages WHERE instance = ?", (it.id,))
 
-    def instances(self, limit: int = -1, newest: bool = False, **where: str | int) -> list[Instance]:
+    def summaries(self, page: Page | None = None, **where: str | int) -> list[Summary]:
+        """The newest first."""
         # A key picks few rows, and SQLite has no statistics to tell it so.
         index = "INDEXED BY instances_by_key" if "key" in where else ""
-        tests = " AND ".join(f"{column} = ?" for column in where)
-        query = f"SELECT {INSTANCE} FROM instances {index} WHERE {tests} ORDER BY id {'DESC' * newest} LIMIT ?"
-        found = []
-        for *columns, actor, variables, entities in self._db.execute(query, (*where.values(), limit)):
-            found.append(instance := Instance(*columns))
-            if actor:
-                user, *roles = exact.loads(actor)
-                instance.actor = Identity(user, frozenset(roles))
-            instance.variables = exact.loads(variables)
-            instance.entities = {shape: Entity(**entity) for shape, entity in exact.loads(entities).items()}
-        return found
+        tests = " AND ".join(f"{column} = ?" for column in where) or "1"
+        query = f"SELECT {SUMMARY} FROM instances {index} WHERE {tests} ORDER BY id DESC LIMIT ? OFFSET ?"
+        limits = (page.size, page.offset) if page else (-1, 0)
+        return [Summary(*row) for row in self._execute(query, (*where.values(), *limits))]
 
-    def status(self, instance: int | None) -> str | None:
-        row = self._db.execute("SELECT status FROM instances WHERE id = ?", (instance,)).fetchone()
-        return row[0] if row else None
+    def newest(self, **where: str | int) -> Summary | None:
+        return next(iter(self.summaries(Page(1, 1), **where)), None)
 
     def counts(self) -> dict[str, int]:
-        return dict(self._db.execute("SELECT status, count(*) FROM instances GROUP BY status"))
+        return dict(self._execute("SELECT status, count(*) FROM instances GROUP BY status"))
 
-    def put(self, shape: str, entity: Entity) -> None:
-        self._db.execute(
-            "INSERT INTO entities VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (shape, id)"
-            " DO UPDATE SET (state, data, instance) = (excluded.state, excluded.data, excluded.instance)",
-            (shape, entity.id, entity.key, entity.state, exact.dumps(entity.data), entity.instance),
+    def interrupted(self) -> list[int]:
+        """The instances that had work to do when the host stopped."""
+        return self._column(
+            "SELECT id FROM instances WHERE status = 'running' UNION SELECT instance FROM messages"
+            " UNION SELECT instance FROM tokens WHERE state IN ('ready', 'running', 'done')"
         )
 
-    def get(self, shape: str, entity: str) -> Entity | None:
-        return next(iter(self.entities(shape, 1, {}, id=entity)), None)
+    def due(self, limit: int) -> list[int]:
+        query = "SELECT instance FROM tokens WHERE state = 'waiting' AND due <= ? ORDER BY due LIMIT ?"
+        return list(dict.fromkeys(self._column(query, now(), limit)))
 
-    def entities(self, shape: str, limit: int, fields: Data, **where: str) -> list[Entity]:
-        """The newest `limit` entities with these fields and columns, the oldest first."""
-        tests = ["shape = ?", *(f"{column} = ?" for column in where), *["json_extract(data, ?) = ?"] * len(fields)]
-        values = [shape, *where.values(), *(part for name, value in fields.items() for part in (f'$."{name}"', value))]
-        query = f"SELECT id, key, state, data, instance FROM entities WHERE {' AND '.join(tests)}"
-        rows = self._db.execute(f"{query} ORDER BY rowid DESC LIMIT ?", (*values, limit)).fetchall()
-        return [Entity(name, key, state, exact.loads(data), by) for name, key, state, data, by in reversed(rows)]
+    def waiting_at(self, elements: list[str], user: str, page: Page) -> tuple[list[tuple[int, str]], int]:
+        """Instances and their tokens, the oldest first, and how many there are in all."""
+        source = f"FROM tokens WHERE state = 'waiting' AND element IN ({', '.join('?' * len(elements))})"
+        source += " AND coalesce(json_extract(data, '$.assignee') = ?, TRUE)"
+        query = f"SELECT instance, id {source} ORDER BY rowid LIMIT ? OFFSET ?"
+        rows = self._execute(query, (*elements, user, page.size, page.offset)).fetchall()
+        return rows, self._column(f"SELECT count(*) {source}", *elements, user)[0]
+
+    def add_message(self, instance: int, channel: str, data: Data) -> None:
+        insert = "INSERT INTO messages (instance, channel, data) VALUES (?, ?, ?)"
+        self._execute(insert, (instance, channel, exact.dumps(data)))
+        self._execute("UPDATE instances SET status = 'running' WHERE id = ? AND status = 'waiting'", (instance,))
+
+    def messages(self, instance: int) -> list[tuple[int, str]]:
+        """The number and the channel of each that hasn't been taken, the oldest first."""
+        return self._execute("SELECT id, channel FROM messages WHERE instance = ? ORDER BY id", (instance,)).fetchall()
+
+    def message(self, number: int) -> Data:
+        return dict(exact.loads(self._column("SELECT data FROM messages WHERE id = ?", number)[0]))
+
+    def remove_message(self, number: int) -> None:
+        self._execute("DELETE FROM messages WHERE id = ?", (number,))
+
+    def note(self, instance: int, text: str, data: Data | None = None) -> None:
+        self._execute("INSERT INTO history VALUES (?, ?, ?, ?)", (instance, now(), text, exact.dumps(data or {})))
+
+    def history(self, instance: int, page: Page) -> tuple[list[tuple[int, str, Data]], int]:
+        query = "SELECT at, text, data FROM history WHERE instance = ? ORDER BY rowid DESC LIMIT ? OFFSET ?"
+        rows = self._execute(query, (instance, page.size, page.offset))
+        total = self._column("SELECT count(*) FROM history WHERE instance = ?", instance)[0]
+        return [(at, text, exact.loads(data)) for at, text, data in rows], total
+
+    def set_run(self, token: Token, run: str) -> None:
+        token.run = run
+        self._execute("UPDATE tokens SET run = ? WHERE id = ?", (run, token.id))
+
+    def add_run(self, run: str, instance: int, task: str, job: str) -> None:
+        self._execute(
+            "INSERT OR IGNORE INTO runs (id, instance, task, job) VALUES (?, ?, ?, ?)", (run, instance, task, job)
+        )
+
+    def job_of(self, run: str) -> str | None:
+        return next(iter(self._column("SELECT job FROM runs WHERE id = ?", run)), None)
+
+    def set_spending(self, run: str, tokens: int, cost: float | None) -> None:
+        self._execute("UPDATE runs SET (tokens, cost) = (?, ?) WHERE id = ?", (tokens, cost, run))
+
+    def runs(self, instance: int) -> list[Data]:
+        query = "SELECT id, task, tokens, cost FROM runs WHERE instance = ? ORDER BY rowid"
+        return [
+            dict(zip(("id", "task", "tokens", "cost"), row, strict=True)) for row in self._execute(query, (instance,))
+        ]
 
     def add_event(self, instance: int, channel: str, name: str, data: str) -> None:
-        self._db.execute("INSERT INTO events VALUES (?, ?, ?, ?)", (instance, channel, name, data))
+        self._execute("INSERT INTO events VALUES (?, ?, ?, ?)", (instance, channel, name, data))
 
     def events(self, instance: int, channel: str) -> list[tuple[str, str]]:
         query = "SELECT name, data FROM events WHERE instance = ? AND channel = ? ORDER BY rowid"
-        return self._db.execute(query, (instance, channel)).fetchall()
+        return self._execute(query, (instance, channel)).fetchall()
+
+    def _column(self, query: str, *values: object) -> list[Any]:
+        return [row[0] for row in self._execute(query, values)]
 
 
-def _lock(descriptor: int) -> bool:
-    """Waits a little, since a host whose parent was killed takes a moment to leave."""
-    for _ in range(30):
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            time.sleep(0.1)
-        else:
-            return True
-    return False
+def _row(token: Token) -> tuple[object, ...]:
+    rest = {name: value for name, value in vars(token).items() if name not in TOKEN_COLUMNS and value}
+    return *(getattr(token, name) for name in TOKEN_COLUMNS), exact.dumps({"parent": None} | rest)

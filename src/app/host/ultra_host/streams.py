@@ -2,20 +2,21 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
 from . import exact
 from .exact import Data
-from .model import Channel, Model
-from .store import Instance, Store
+from .model import Channel
+from .records import Instance
+from .store import Store
 
 CLOSING = ("done", "failed")
+ENDINGS = {"finished": ("done", "{}"), "failed": ("failed", "{}"), "cancelled": ("failed", '{"cancelled":true}')}
 KEEP_ALIVE_SECONDS = 15
 
 
 class Streams:
-    def __init__(self, model: Model, store: Store) -> None:
-        self._model = model
+    def __init__(self, store: Store) -> None:
         self._store = store
         # Events stay here until their instance's next checkpoint, so that a token costs no write.
         self._unsaved: dict[int, list[tuple[str, str, str]]] = {}
@@ -36,7 +37,7 @@ class Streams:
         for key in self._listeners:
             self._wake(key)
 
-    async def follow(self, channel: str, key: str) -> AsyncIterator[str]:
+    async def follow(self, channel: str, key: str, newest: Callable[[], int | None]) -> AsyncIterator[str]:
         """The events of the key's newest instance, or of its first if it has none yet, up to a closing one."""
         changed = asyncio.Event()
         self._listeners.setdefault(key, set()).add(changed)
@@ -44,11 +45,12 @@ class Streams:
         try:
             while not self._closed:
                 changed.clear()
-                instance = instance or self._newest(channel, key)
-                events, status = self._events(instance, channel)[sent:], self._store.status(instance)
+                instance = instance or newest()
+                summary = self._store.newest(id=instance or 0)
+                events, status = self.events(instance, channel)[sent:], summary.status if summary else ""
                 sent += len(events)
-                if status in ("finished", "failed"):
-                    events.append(("done" if status == "finished" else "failed", "{}"))
+                if status in ENDINGS:
+                    events.append(ENDINGS[status])
                 elif status == "waiting" and before != status:
                     events.append(("waiting", "{}"))
                 before = status
@@ -65,12 +67,7 @@ class Streams:
             if not self._listeners[key]:
                 del self._listeners[key]
 
-    def _newest(self, channel: str, key: str) -> int | None:
-        senders = [process.iri for process in self._model.processes.values() if channel in process.publishes]
-        found = [it.id for each in senders for it in self._store.instances(1, newest=True, key=key, process=each)]
-        return max(found, default=None)
-
-    def _events(self, instance: int | None, channel: str) -> list[tuple[str, str]]:
+    def events(self, instance: int | None, channel: str) -> list[tuple[str, str]]:
         if instance is None:
             return []
         unsaved = [(name, data) for to, name, data in self._unsaved.get(instance, []) if to == channel]

@@ -1,7 +1,7 @@
 """Turns what a form, a JSON body or an agent gives into a value of a field's datatype."""
 
 import re
-from datetime import date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 Value = str | bool | int | Decimal
@@ -11,6 +11,7 @@ DIGITS = 100
 NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
 DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 MOMENT = re.compile(DAY + r"T[0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?(Z|[+-][0-9]{2}:[0-9]{2})?")
+WIDEST_OFFSET = timedelta(hours=14)
 TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 EXPECTED = {
     "string": "text",
@@ -39,6 +40,14 @@ def convert(given: object, datatype: str) -> Value:
         if datatype == "dateTime" and MOMENT.fullmatch(given):
             return datetime.fromisoformat(given).isoformat()
     raise ValueError(datatype)
+
+
+def compare(left: datetime, right: datetime) -> int | None:
+    """None if only one has a time zone, and the order depends on where the other is."""
+    first, second = (moment.replace(tzinfo=moment.tzinfo or UTC) for moment in (left, right))
+    if (left.tzinfo is None) != (right.tzinfo is None) and abs(first - second) <= WIDEST_OFFSET:
+        return None
+    return (first > second) - (first < second)
 
 
 def lexical(value: object) -> str:

@@ -5,15 +5,15 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
 from .config import Config
 from .errors import Problem, StartError
+from .operators import Operators
 from .runtime import Runtime
-from .shield import Shield, refusal
+from .shield import Shield
 
 HTMX = "django_htmx/static/django_htmx/htmx-2.min.js"
 
@@ -24,24 +24,34 @@ def application(config: Config, runtime: Runtime) -> ASGIApp:
         raise StartError("`generated` is from another graph: run `ultra app gen`, or pass --allow-stale")
     htmx = Path(str(distribution("django-htmx").locate_file(HTMX))).read_bytes()
     app = FastAPI(openapi_url=None, redirect_slashes=False)
+    refusal = runtime.views.refusal
 
     @app.exception_handler(Problem)
     async def refused(request: Request, problem: Problem) -> Response:
-        return refusal(problem, request.url.path)
+        return refusal(request, problem)
 
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:
-        response = refusal(Problem(error.status_code, error.detail), request.url.path)
+        detail = "There is nothing at this address." if error.detail == "Not Found" else error.detail
+        response = refusal(request, Problem(error.status_code, detail))
         response.headers.update(error.headers or {})
         return response
 
     @app.exception_handler(ClientDisconnect)
     async def left(request: Request, _: ClientDisconnect) -> Response:
-        return refusal(Problem(400, "The body was cut off."), request.url.path)
+        return refusal(request, Problem(400, "The body was cut off."))
+
+    @app.exception_handler(Exception)
+    async def crashed(request: Request, _: Exception) -> Response:
+        return refusal(request, Problem(500, "Something went wrong in the app. Its log has the cause."))
 
     @app.get("/healthz")
-    async def health() -> Response:
-        return JSONResponse({"modelHash": config.model_hash, "instances": runtime.store.counts()})
+    async def health(request: Request) -> Response:
+        return runtime.views.data(request, {"modelHash": config.model_hash, "instances": runtime.app.store.counts()})
+
+    @app.get("/ultra/revision")
+    async def revision() -> Response:
+        return Response(runtime.app.database.revision, media_type="text/plain")
 
     @app.get("/tasks")
     async def inbox(request: Request) -> Response:
@@ -53,11 +63,12 @@ def application(config: Config, runtime: Runtime) -> ASGIApp:
 
     @app.get("/static/app.js")
     async def script() -> Response:
-        return Response(runtime.views.source("app.js"), media_type="text/javascript")
+        return Response(runtime.views.source("app.js") + runtime.views.source("forms.js"), media_type="text/javascript")
 
     @app.get("/static/app.css")
     async def style() -> Response:
         return Response(runtime.views.source("app.css") + runtime.views.source("extra.css"), media_type="text/css")
 
+    app.include_router(Operators(runtime).router)
     app.include_router(routes["build"](runtime))
-    return Shield(app, config.host)
+    return Shield(app, config.host, refusal)

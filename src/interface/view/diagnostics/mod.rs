@@ -1,18 +1,19 @@
 //! Diagnostics in each output format. Every format caps what it prints of one file, and says so.
 
+mod cap;
 mod people;
-mod sarif;
+pub mod sarif;
 
 use serde_json::{Value, json};
 
+pub use cap::capped;
 pub use people::for_people;
 pub use sarif::sarif;
 
+use self::cap::for_programs;
 use super::terminal;
-use crate::text::words::count;
+use crate::service::{Exit, Refusal};
 use crate::text::{Checked, Diagnostic, Source, Span};
-
-const MAX_FOR_PROGRAMS: usize = 1000;
 
 /// To standard error, if there are any.
 pub fn tell(files: &[Checked], noun: &str) {
@@ -21,23 +22,29 @@ pub fn tell(files: &[Checked], noun: &str) {
     }
 }
 
-/// At most `limit` diagnostics, in the order of the text. Warnings give way to errors.
-pub fn capped(diagnostics: &[Diagnostic], limit: usize) -> impl Iterator<Item = &Diagnostic> {
-    let mut room_for_warnings = limit.saturating_sub(diagnostics.iter().filter(|it| it.is_error()).count());
-    let fits = move |diagnostic: &&Diagnostic| {
-        diagnostic.is_error() || room_for_warnings.checked_sub(1).map(|left| room_for_warnings = left).is_some()
-    };
-    diagnostics.iter().filter(fits).take(limit)
+/// To standard error.
+pub fn tell_refusal(refusal: &Refusal) -> Exit {
+    match refusal {
+        Refusal::InvalidSpec(checked) => tell(std::slice::from_ref(checked), "workflow"),
+        Refusal::Other(error) => terminal::error(&format!("{error:#}")),
+    }
+    refusal.exit()
 }
 
-fn for_programs(files: &[Checked]) -> impl Iterator<Item = (&Source, &Diagnostic)> {
-    files.iter().flat_map(|Checked { source, diagnostics }| {
-        if diagnostics.len() > MAX_FOR_PROGRAMS {
-            let all = count(diagnostics.len(), "diagnostic");
-            terminal::warn(&format!("{} has {all}; only {MAX_FOR_PROGRAMS} are printed", source.name));
-        }
-        capped(diagnostics, MAX_FOR_PROGRAMS).map(move |diagnostic| (source, diagnostic))
-    })
+/// With no colours, for a model or a program.
+pub fn plain(checked: &Checked) -> String {
+    if checked.diagnostics.is_empty() {
+        String::new()
+    } else {
+        for_people(std::slice::from_ref(checked), "workflow", false)
+    }
+}
+
+pub fn plain_refusal(refusal: &Refusal) -> String {
+    match refusal {
+        Refusal::InvalidSpec(checked) => plain(checked),
+        Refusal::Other(error) => format!("error: {error:#}"),
+    }
 }
 
 pub fn short(files: &[Checked]) -> String {

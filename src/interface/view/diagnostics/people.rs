@@ -2,16 +2,18 @@
 
 use std::ops::Range;
 
-use codespan_reporting::diagnostic::{self as codespan, Label, LabelStyle};
+use anyhow::Result;
+use codespan_reporting::diagnostic as codespan;
+use codespan_reporting::diagnostic::{Label, LabelStyle};
 use codespan_reporting::files::{Error, Files};
 use codespan_reporting::term::termcolor::Buffer;
 use codespan_reporting::term::{self, Config};
 
-use super::{Checked, capped};
+use super::capped;
 use crate::interface::view::terminal::one_line;
 use crate::plan::draw::is_unprintable;
 use crate::text::words::count;
-use crate::text::{Diagnostic, Source, Span};
+use crate::text::{Checked, Diagnostic, Source, Span};
 
 const MAX_SHOWN: usize = 100;
 /// A prompt is one long line, and a generated spec may be too. Of such a line, this many bytes are shown.

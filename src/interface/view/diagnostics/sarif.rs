@@ -3,8 +3,8 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{Checked, for_programs};
-use crate::text::{Code, Diagnostic, Source, Span};
+use super::cap::for_programs;
+use crate::text::{Checked, Code, Diagnostic, Source, Span};
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
@@ -12,6 +12,10 @@ const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').
 pub fn sarif(files: &[Checked]) -> Value {
     let rules: Vec<Value> = Code::ALL.iter().copied().map(rule).collect();
     let results: Vec<Value> = for_programs(files).map(|(source, diagnostic)| result(source, diagnostic)).collect();
+    log(rules, results)
+}
+
+pub fn log(rules: Vec<Value>, results: Vec<Value>) -> Value {
     json!({
         "$schema": SCHEMA,
         "version": "2.1.0",
@@ -32,9 +36,13 @@ fn rule(code: Code) -> Value {
     })
 }
 
+pub fn artifact(path: &str) -> Value {
+    let scheme = if path.starts_with('/') { "file://" } else { "" };
+    json!({"uri": format!("{scheme}{}", utf8_percent_encode(path, ESCAPED_IN_PATHS))})
+}
+
 fn result(source: &Source, diagnostic: &Diagnostic) -> Value {
-    let scheme = if source.name.starts_with('/') { "file://" } else { "" };
-    let artifact = json!({"uri": format!("{scheme}{}", utf8_percent_encode(&source.name, ESCAPED_IN_PATHS))});
+    let artifact = artifact(&source.name);
     let region = |span: Span| {
         let (start, end) = (source.position(span.start), source.position(span.end));
         json!({"startLine": start.line, "startColumn": start.column, "endLine": end.line, "endColumn": end.column})
@@ -57,6 +65,6 @@ fn result(source: &Source, diagnostic: &Diagnostic) -> Value {
 }
 
 /// In a SARIF message, `{0}` is a placeholder and `[text](target)` a link.
-fn message(text: &str) -> Value {
+pub fn message(text: &str) -> Value {
     json!({"text": text.replace('{', "{{").replace('}', "}}").replace("](", "\\](")})
 }

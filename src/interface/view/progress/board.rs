@@ -7,18 +7,26 @@ use std::time::Instant;
 use console::{Style, measure_text_width, truncate_str};
 use indexmap::IndexMap;
 
+use super::pace::Pace;
+use super::quiet::Quiet;
+use crate::agents::Activity;
 use crate::engine::{AgentId, News, Origin};
 use crate::interface::view::figures;
 use crate::interface::view::terminal::one_line;
 use crate::plan::{PhaseId, Plan};
-use crate::runtime::runner::{Activity, Notice};
+use crate::project::{Prices, RunOptions};
+use crate::runner::RunEvent;
 use crate::text::words;
 
 const MAX_REASONS: usize = 10;
+/// In a log, each step of a phase this small gets a line.
+const FEW_ITEMS: usize = 20;
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 
 pub(super) struct Board {
     plan: Arc<Plan>,
+    prices: Prices,
+    thinning: &'static str,
     name_width: usize,
     /// The phases that have items and haven't ended.
     open: BTreeMap<PhaseId, Tally>,
@@ -38,20 +46,27 @@ struct Tally {
     reused: usize,
     left_out: usize,
     tokens: u64,
+    cost: f64,
+    lacks_price: bool,
     started: Option<Instant>,
+    pace: Pace,
+    quiet: Quiet,
 }
 
 struct Row {
     summary: String,
+    model: String,
     doing: String,
     started: Instant,
 }
 
 impl Board {
-    pub fn new(plan: Arc<Plan>) -> Self {
+    pub fn new(plan: Arc<Plan>, options: &RunOptions) -> Self {
         let name_width = plan.phases.iter().map(|phase| phase.id.len()).max().unwrap_or(0).min(24);
         Self {
             plan,
+            prices: options.prices.clone(),
+            thinning: options.thinning(),
             name_width,
             open: BTreeMap::new(),
             running: BTreeMap::new(),
@@ -61,29 +76,51 @@ impl Board {
     }
 
     /// Gives the line that a log would have for this.
-    pub fn notice(&mut self, notice: &Notice) -> Option<String> {
-        match notice {
-            Notice::News(news) => self.news(news),
-            Notice::Started { agent, summary, why } => {
+    pub fn notify(&mut self, event: &RunEvent) -> Option<String> {
+        match event {
+            RunEvent::News(news) => self.news(news),
+            RunEvent::Started { agent, summary, why, model } => {
                 self.open.entry(agent.phase).or_default().started.get_or_insert_with(Instant::now);
-                self.running
-                    .insert(*agent, Row { summary: one_line(summary), doing: String::new(), started: Instant::now() });
-                why.iter().for_each(|why| self.reruns.entry(one_line(why)).or_default().push(*agent));
+                self.running.insert(
+                    *agent,
+                    Row {
+                        summary: one_line(summary),
+                        model: model.clone(),
+                        doing: String::new(),
+                        started: Instant::now(),
+                    },
+                );
+                if let Some(why) = why {
+                    self.reruns.entry(one_line(why)).or_default().push(*agent);
+                }
                 None
             }
-            Notice::Activity(agent, Activity::Used(usage)) => {
+            RunEvent::Activity(agent, Activity::Used(usage)) => {
                 let tally = self.open.get_mut(&agent.phase)?;
                 tally.tokens = tally.tokens.saturating_add(usage.total());
-                None
+                let cost = self.running.get(agent).and_then(|row| self.prices.cost(&row.model, *usage));
+                (tally.cost, tally.lacks_price) =
+                    (tally.cost + cost.unwrap_or(0.0), tally.lacks_price || cost.is_none());
+                self.line_if_due(agent.phase)
             }
-            Notice::Activity(agent, activity) => {
+            RunEvent::Activity(agent, activity) => {
                 let row = self.running.get_mut(agent)?;
                 row.doing = one_line(&activity.to_string());
-                let is_worth_a_line = matches!(activity, Activity::Retrying { .. } | Activity::Steered(_));
+                let tally = self.open.get_mut(&agent.phase)?;
+                if tally.pace.observe(agent.index, activity) {
+                    return Some(format!("  {}: {}", self.plan[agent.phase].id, outlook(tally)));
+                }
+                let is_worth_a_line = match activity {
+                    // A rate limit's refusals are many, and the phase's line says it all.
+                    Activity::Retrying { after, cause } => {
+                        !after.is_zero() && (tally.items <= FEW_ITEMS || tally.quiet.is_new(cause))
+                    }
+                    other => matches!(other, Activity::Steered(_)),
+                };
                 is_worth_a_line.then(|| format!("  {} {}", agent.name(&self.plan), row.doing))
             }
-            Notice::Draft(..) => None,
-            Notice::Warning(message) => {
+            RunEvent::Draft(..) => None,
+            RunEvent::Warning(message) => {
                 Some(format!("{} {}", paint("warning:", Style::new().yellow().bold()), one_line(message)))
             }
         }
@@ -102,6 +139,15 @@ impl Board {
                 tally.stored += usize::from(origin == Origin::Stored);
                 tally.reused += usize::from(origin == Origin::Reused);
                 let row = self.running.remove(&agent)?;
+                tally.pace.end_step(agent.index);
+                if tally.items > FEW_ITEMS {
+                    let Some((code, message)) = failure.as_ref().filter(|(_, message)| tally.quiet.is_new(message))
+                    else {
+                        return self.line_if_due(agent.phase);
+                    };
+                    let (name, message) = (agent.name(&self.plan), one_line(&words::clip(message, 200)));
+                    return Some(format!("  {name} dropped[{code}]: {message} (others like it are only counted)"));
+                }
                 let end = failure.as_ref().map_or_else(|| "done".to_owned(), |(code, _)| format!("dropped[{code}]"));
                 Some(format!(
                     "  {} {end} in {}: {}",
@@ -119,6 +165,15 @@ impl Board {
                 }
             }),
         }
+    }
+
+    fn line_if_due(&mut self, phase: PhaseId) -> Option<String> {
+        let tally = self.open.get_mut(&phase).filter(|tally| tally.items > FEW_ITEMS)?;
+        let is_due = tally.quiet.is_line_due(tally.started?);
+        is_due.then(|| {
+            let tally = &self.open[&phase];
+            format!("{}  {}", self.phase_line(" ".to_owned(), phase, tally), outlook(tally)).trim_end().to_owned()
+        })
     }
 
     /// The phases that an abort cut off, and why steps ran again.
@@ -146,7 +201,16 @@ impl Board {
         let mut lines = Vec::new();
         for (&phase, tally) in self.open.iter().take(room) {
             let frame = tally.started.map_or(0, |started| started.elapsed().as_millis() as usize / 100);
-            lines.push(self.phase_line(paint(SPINNER[frame % SPINNER.len()], Style::new().cyan()), phase, tally));
+            let line = self.phase_line(paint(SPINNER[frame % SPINNER.len()], Style::new().cyan()), phase, tally);
+            let outlook = paint(outlook(tally), Style::new().dim());
+            // In a narrow window, what holds the phase back takes the row of one of its agents.
+            let needs_row = measure_text_width(&line) + 2 + measure_text_width(&outlook) >= columns && share > 1;
+            let share = share - usize::from(needs_row);
+            lines.extend(if needs_row {
+                vec![line, format!("    {outlook}")]
+            } else {
+                vec![format!("{line}  {outlook}")]
+            });
             let agents = self.running.range(AgentId { phase, index: 0 }..=AgentId { phase, index: usize::MAX });
             let running = agents.clone().count();
             let shown = if running > share { share.saturating_sub(1) } else { running };
@@ -165,14 +229,28 @@ impl Board {
             (tally.dropped, "dropped"),
             (tally.stored, "from before"),
             (tally.reused, "reused"),
-            (tally.left_out, "left out by --limit"),
+            (tally.left_out, &format!("left out by {}", self.thinning)),
         ];
         let notes: String =
             notes.iter().filter(|note| note.0 > 0).map(|(count, what)| format!(", {count} {what}")).collect();
         let time = figures::time(tally.started.map(|started| started.elapsed()).unwrap_or_default());
-        let cost = paint(format!("{} tokens  {time}", figures::tokens(tally.tokens)), Style::new().dim());
+        let cost = if tally.cost > 0.0 && !tally.lacks_price {
+            format!("  {}", figures::cost(Some(tally.cost)))
+        } else {
+            String::new()
+        };
+        let cost = paint(format!("{} tokens{cost}  {time}", figures::tokens(tally.tokens)), Style::new().dim());
         format!("{mark} {name}  {}/{}{more} done{notes}  {cost}", tally.ok, tally.items)
     }
+}
+
+/// When the phase should end, and what holds it back.
+fn outlook(tally: &Tally) -> String {
+    let left =
+        tally.pace.time_for(tally.items.saturating_sub(tally.ok + tally.dropped)).filter(|_| !tally.more_to_come);
+    let left = left.map(|left| format!("about {} left", figures::time(left)));
+    let hold = tally.pace.hold().map(|what| format!("waiting for {}", one_line(what)));
+    Vec::from_iter(left.into_iter().chain(hold)).join("; ")
 }
 
 /// In a narrow window, the summary leaves room for what the agent is doing.

@@ -1,7 +1,9 @@
 //! A run while it goes on: a live board on a terminal, and plain lines in a pipe.
 
 mod board;
+mod pace;
 mod preparation;
+mod quiet;
 
 use std::fmt::Write;
 use std::sync::{Arc, Mutex};
@@ -10,14 +12,15 @@ use std::time::Duration;
 use console::Term;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 
-pub use preparation::preparation;
+pub use preparation::{announcement, preparation};
 
 use self::board::Board;
 use super::terminal;
 use crate::engine::News;
 use crate::plan::Plan;
-use crate::runtime::lock;
-use crate::runtime::runner::Notice;
+use crate::project::RunOptions;
+use crate::runner::RunEvent;
+use crate::system::lock;
 
 pub struct Progress {
     board: Arc<Mutex<Board>>,
@@ -28,8 +31,8 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new(plan: Arc<Plan>, may_be_live: bool) -> Self {
-        let board = Arc::new(Mutex::new(Board::new(plan)));
+    pub fn new(plan: Arc<Plan>, options: &RunOptions, may_be_live: bool) -> Self {
+        let board = Arc::new(Mutex::new(Board::new(plan, options)));
         let drawn = board.clone();
         let draw = move |_: &ProgressState, out: &mut dyn Write| {
             let (rows, columns) = Term::stderr().size();
@@ -45,11 +48,11 @@ impl Progress {
     }
 
     /// The board's lock is let go before printing, since that redraws it.
-    pub fn notice(&self, notice: &Notice) {
-        let Some(line) = lock(&self.board).notice(notice) else { return };
+    pub fn notify(&self, event: &RunEvent) {
+        let Some(line) = lock(&self.board).notify(event) else { return };
         let Some(live) = &self.live else { return print(&line) };
         // The board shows single steps while they run, and only whole phases and warnings stay on the screen.
-        if matches!(notice, Notice::News(News::PhaseEnded(_)) | Notice::Warning(_)) {
+        if matches!(event, RunEvent::News(News::PhaseEnded(_)) | RunEvent::Warning(_)) {
             match &mut *lock(&self.held) {
                 Some(held) => held.push(line),
                 None => live.suspend(|| print(&line)),
@@ -59,7 +62,9 @@ impl Progress {
 
     /// Nothing else may print between this and [`Self::finish`].
     pub fn start(&self) {
-        self.live.iter().for_each(|live| live.enable_steady_tick(Duration::from_millis(100)));
+        if let Some(live) = &self.live {
+            live.enable_steady_tick(Duration::from_millis(100));
+        }
     }
 
     pub fn hidden_during<T>(&self, work: impl FnOnce() -> T) -> T {
@@ -71,14 +76,20 @@ impl Progress {
         let done = work();
         lock(&self.board).is_hidden = false;
         live.set_draw_target(ProgressDrawTarget::stderr());
-        lock(&self.held).take().into_iter().flatten().for_each(|line| live.suspend(|| print(&line)));
+        for line in lock(&self.held).take().into_iter().flatten() {
+            live.suspend(|| print(&line));
+        }
         done
     }
 
     pub fn finish(&self) {
-        self.live.iter().for_each(ProgressBar::finish_and_clear);
+        if let Some(live) = &self.live {
+            live.finish_and_clear();
+        }
         let lines = lock(&self.board).closing_lines();
-        lines.iter().for_each(|line| print(line));
+        for line in &lines {
+            print(line);
+        }
     }
 }
 

@@ -1,20 +1,20 @@
 //! A run's report for people: strings as Markdown, flat records as a table, and the rest as an outline.
 
+mod cells;
 mod page;
 
 use std::sync::Arc;
 
 use console::{measure_text_width, style};
-use indexmap::IndexSet;
 
 pub use page::{markdown, page};
 
-use super::{markdown, table, terminal};
+use self::cells::{cell, rows};
+use super::{table, terminal};
 use crate::engine::{Aggregate, Status, Value};
 
 /// How wide a table may be in a pipe, where nothing wraps it.
 const PIPE_WIDTH: usize = 200;
-const MAX_COLUMNS: usize = 20;
 const INDENT: &str = "  ";
 
 /// If failures left the report empty, or an abort cut it short, all that did finish is shown in its place.
@@ -36,7 +36,7 @@ pub fn of_run(aggregate: &Aggregate) -> String {
 
 pub fn render(value: &Value) -> String {
     match value.bare() {
-        Value::String(text) => markdown::render(text),
+        Value::String(text) => super::markdown::render(text),
         Value::Array(elements) => match &elements[..] {
             [only] if only.as_array().is_none() && *only != Value::Null => render(only),
             // Short strings are data, such as paths, and only longer texts are prose.
@@ -84,16 +84,6 @@ fn outline(value: &Value, width: usize) -> Vec<String> {
     }
 }
 
-/// The value on one line, if it is that simple.
-fn cell(value: &Value) -> Option<String> {
-    match value.bare() {
-        Value::String(text) => (!text.trim().contains('\n')).then(|| terminal::one_line(text.trim())),
-        Value::Array(elements) => elements.is_empty().then(|| "(none)".to_owned()),
-        Value::Object(fields) => fields.is_empty().then(|| "{}".to_owned()),
-        scalar => Some(scalar.to_json()),
-    }
-}
-
 /// Gives `None` unless these are flat records that fit.
 fn table(records: &[Value], width: usize) -> Option<Vec<String>> {
     let fits = |text: &String| measure_text_width(text) <= width;
@@ -101,17 +91,4 @@ fn table(records: &[Value], width: usize) -> Option<Vec<String>> {
         .filter(|rows| rows.iter().flatten().all(fits))
         .map(table::aligned)
         .filter(|it| it.iter().all(fits))
-}
-
-/// A header, and a row for each record. The null of a dropped step is a row of dashes.
-fn rows(records: &[Value], cell: impl Fn(&Value) -> Option<String>) -> Option<Vec<Vec<String>>> {
-    let mut columns: IndexSet<&str> = IndexSet::new();
-    for record in records.iter().filter(|record| *record.bare() != Value::Null) {
-        let Value::Object(fields) = record.bare() else { return None };
-        columns.extend(fields.iter().map(|(key, _)| &**key));
-    }
-    let header =
-        (1..=MAX_COLUMNS).contains(&columns.len()).then(|| columns.iter().map(|it| terminal::one_line(it)).collect());
-    let row = |record: &Value| columns.iter().map(|it| record.peek(it).map_or(Some("-".into()), &cell)).collect();
-    [header].into_iter().chain(records.iter().map(row)).collect()
 }

@@ -4,19 +4,20 @@ use std::collections::BTreeSet;
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
-use super::{cell, rows};
+use super::cells::{cell, rows};
 use crate::engine::{Aggregate, Status, Value};
 use crate::interface::view::markdown::escape;
 use crate::interface::view::terminal;
 use crate::text::words::count;
 
 const MAX_FAILURES: usize = 20;
+const MAX_WARNINGS: usize = 20;
 
 /// A whole run. A reader of the page may never see the log, so it says first if anything is missing.
 pub fn page(aggregate: &Aggregate) -> String {
     let sample = aggregate
         .items_left_out()
-        .map(|items| format!("**This is a sample:** `--limit` left out {}.\n", count(items, "item")));
+        .map(|items| format!("**This is a sample:** it leaves out {}.\n", count(items, "item")));
     let mut lines = Vec::from_iter(sample);
     if aggregate.execution_status != Status::Finished {
         let reason = aggregate.abort_reason.as_ref().map(|reason| format!(": {}", escape(reason))).unwrap_or_default();
@@ -28,6 +29,12 @@ pub fn page(aggregate: &Aggregate) -> String {
         lines.extend(
             aggregate.failures().nth(MAX_FAILURES).map(|_| format!("- {} in all", aggregate.failures().count())),
         );
+        lines.push("\n---\n".to_owned());
+    }
+    if !aggregate.warnings.is_empty() {
+        let shown = aggregate.warnings.iter().take(MAX_WARNINGS);
+        lines.extend(shown.map(|warning| format!("- **Warning:** {}", escape(warning))));
+        lines.extend(aggregate.warnings.get(MAX_WARNINGS).map(|_| format!("- {} in all", aggregate.warnings.len())));
         lines.push("\n---\n".to_owned());
     }
     let report = aggregate.report.as_ref().unwrap_or(&aggregate.result);

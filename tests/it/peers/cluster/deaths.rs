@@ -32,7 +32,10 @@ fn the_steps_of_a_killed_worker_are_dropped_and_can_be_retried() {
 
     cluster.take_asked();
     cluster.release("go");
-    cluster.elsewhere(&["resume", "last", "--retry-dropped"]).status(0).at("/phases/0/ok", json!(6));
+    cluster
+        .elsewhere(&["resume", "last", "--retry-dropped", "--format", "json"])
+        .status(0)
+        .at("/phases/0/ok", json!(6));
     cluster.assert_each_asked_once(6);
 }
 
@@ -139,7 +142,8 @@ fn a_reply_counts_once_although_two_drivers_tell_of_it() {
     let (first, _steps) = (cluster.worker(&["--only", "drive"]), cluster.worker(&["--only", "steps"]));
     let submitter = cluster.submit(&["spec.json"]);
     cluster.wait_for_requests(2);
-    wait_for("usage", || cluster.elsewhere(&["show", "last", "--format", "json"]).json()["usage"]["inputTokens"] != 0);
+    let shown = || cluster.elsewhere(&["show", "last", "--format", "json"]).json();
+    wait_for("usage", || shown()["usage"]["inputTokens"].as_u64().unwrap() > 0);
     first.signal(Signal::TERM);
     let next = cluster.worker(&["--only", "drive"]);
     next.says("Taking over");
@@ -220,4 +224,20 @@ fn what_is_out_of_reach_is_named() {
         Ran::from(command.spawn().unwrap()).refused(cause);
     }
     cluster.ultra(&["runs"]).stdout_has("There are no runs");
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn a_new_attempt_is_told_what_a_lost_one_changed() {
+    let test = Test::phases([single("a", "Work").step("tools", json!(["bash"]))]);
+    let command = Reply::call("bash", json!({"command": "echo one >> log; sleep 60"}));
+    let cluster = Cluster::new(test.agent("a", [command, done()])).impatient();
+    let (_driver, doomed) = (cluster.worker(&["--only", "drive"]), cluster.worker(&["--only", "steps"]));
+    let submitter = cluster.submit(&["spec.json", "--shared-folder"]);
+    wait_for("the command", || cluster.path("log").exists());
+    doomed.signal(Signal::KILL);
+    Ran::from(submitter).status(3);
+    let _other = cluster.worker(&["--only", "steps"]);
+    cluster.elsewhere(&["resume", "last", "--retry-dropped"]).status(0);
+    assert_has(&cluster.messages("a#0", "user")[0], "- bash echo one >> log; sleep 60 (it was interrupted");
 }

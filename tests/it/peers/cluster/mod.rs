@@ -2,6 +2,7 @@
 
 mod deaths;
 mod files;
+mod isolate;
 mod operate;
 mod results;
 

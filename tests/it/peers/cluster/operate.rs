@@ -99,7 +99,8 @@ fn the_events_are_those_of_a_local_run() {
     };
     let words = ["run", "spec.json", "--model", "compat/m", "--format", "events", "--task-queue", "other"];
     let remote = cluster.ultra(&[&words[..], &cluster.address()].concat());
-    assert_eq!(names(remote.status(3)), names(Ran::from(cluster.start_run(&["spec.json", "--format", "events"]))));
+    let local = Ran::from(cluster.start_run(&["spec.json", "--format", "events"]));
+    assert_eq!(names(remote.status(3)), names(local.status(3).stdout_has("runEnded")));
 }
 
 #[test]

@@ -26,9 +26,11 @@ fn the_gallery_gives_the_same_aggregates_as_local_runs() {
         }
         let text = cluster.read(&format!("examples/{spec}")).replace("\"anthropic/", "\"compat/");
         fs::write(cluster.path("spec.json"), text).unwrap();
+        fs::write(cluster.path("answers.json"), case["answers"].to_string()).unwrap();
         let mut words = vec!["spec.json"];
         words.extend(case["words"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()));
         let local = Ran::from(cluster.start_run(&[&["--format", "json"], &words[..]].concat()));
+        let local = local.status(case["status"].as_i64().unwrap() as i32).at("/return", case["return"].clone());
         let remote = Ran::from(cluster.submit(&[&["--shared-folder"], &words[..]].concat()));
         assert_eq!(comparable(&remote), comparable(&local), "{spec}");
     }
@@ -62,8 +64,8 @@ fn a_result_of_8_mib_passes_and_neither_data_nor_keys_reach_temporal() {
 
     let in_temporal = cluster.temporal.stored();
     assert!(in_temporal.contains(aggregate["runId"].as_str().unwrap()) && !in_temporal.contains("confidential"));
-    let in_store = ignore::Walk::new(&cluster.store).flatten().flat_map(|it| fs::read_to_string(it.path()));
-    assert!(!in_store.chain([in_temporal]).any(|text| text.contains("the-workers-key")));
+    let in_store = text_under(cluster.store.as_ref());
+    assert!(in_store.contains("confidential") && !(in_store + &in_temporal).contains("the-workers-key"));
 }
 
 #[test]
@@ -103,16 +105,28 @@ fn s3_serves_as_the_store_and_its_keys_reach_no_tool() {
     assert!(!transcript.contains("AWS_SECRET_ACCESS_KEY"));
 }
 
+fn with_sample(name: &str) -> (Cluster, Value) {
+    let sample: Value = serde_json::from_slice(&fs::read(repository("tests/samples").join(name)).unwrap()).unwrap();
+    let objects = sample.as_object().unwrap().iter();
+    let test = objects.fold(Test::new(), |test, (path, it)| test.file(&format!("../store/{path}"), it.to_string()));
+    (Cluster::new(test), sample)
+}
+
+/// In the sample, one step has landed, and the other was dropped.
+#[test]
+#[ignore = "needs Temporal"]
+fn a_run_of_store_version_2_opens_with_its_changes() {
+    let (cluster, _) = with_sample("cluster-run-2.json");
+    cluster.wait_for_status("incomplete").at("/changes/0/path", json!("a"));
+    cluster.elsewhere(&["diff", "last"]).stdout_has("-a\n+A\n");
+    cluster.elsewhere(&["diff", "last", "fix#1"]).stdout_has("-b\n+B\n");
+}
+
 /// In the sample, one step is in the journal, and the other has ended with no driver to hear of it.
 #[test]
 #[ignore = "needs Temporal"]
 fn a_run_of_store_version_1_opens_whole() {
-    let sample: Value =
-        serde_json::from_slice(&fs::read(repository("tests/samples/cluster-run-1.json")).unwrap()).unwrap();
-    let objects = sample.as_object().unwrap().iter();
-    let cluster = Cluster::new(
-        objects.fold(Test::new(), |test, (path, it)| test.file(&format!("../store/{path}"), it.to_string())),
-    );
+    let (cluster, sample) = with_sample("cluster-run-1.json");
     cluster.wait_for_status("dead").at("/phaseResults/a", json!([{"n": 1}]));
     cluster.elsewhere(&["show", "last", "a"]).stdout_has("First");
     let _worker = cluster.worker(&[]);
@@ -121,6 +135,32 @@ fn a_run_of_store_version_1_opens_whole() {
 
     let manifest =
         cluster.path("../store").join(sample.as_object().unwrap().keys().find(|it| it.ends_with("run.json")).unwrap());
-    fs::write(manifest, json!({"version": 2}).to_string()).unwrap();
+    fs::write(manifest, json!({"version": 3}).to_string()).unwrap();
     cluster.ultra(&[&["show", "last"], &cluster.address()[..]].concat()).refused("stored by a newer Ultra");
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn a_step_falls_back_and_is_redone_as_it_is_here() {
+    let test = Test::phases([fanout("a", json!([0, 1]), "{item}")]).agent("a#1", [Reply::status(400), done()]);
+    let cluster = Cluster::new(test);
+    let _worker = cluster.worker(&[]);
+    cluster.run(&["--fallback-model", "compat/strong"]).status(0).at("/spending/1/model", json!("compat/strong"));
+    cluster.elsewhere(&["resume", "last", "--redo", "a#0", "--hint", "Be brief.", "--model", "compat/other"]).status(0);
+    let last = cluster.requests("a#0").pop().unwrap().body;
+    assert!(last["model"] == "other" && last.to_string().contains("Be brief.") && cluster.request_count() == 4);
+    let steps = cluster.elsewhere(&["show", "last", "--steps", "--format", "json"]);
+    steps.at("/0/attempts", json!(2)).at("/1/attempts", json!(2)).at("/1/model", json!("compat/strong"));
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn images_reach_the_workers_and_rows_come_back() {
+    let test = Test::phases([fanout("a", json!("{args.x}"), "{item}")]).file("a.png", office::png(3, 2));
+    let cluster = Cluster::new(test.agent("a", [Reply::submit(json!({"n": 1}))]));
+    let _worker = cluster.worker(&[]);
+    cluster.run(&["--files", "x=*.png", "--columns", "x=text", "-o", "out.csv"]).status(0);
+    assert_eq!(crate::documents::images(&cluster.requests("a#0")[0]), [(3, 2)]);
+    assert!(cluster.read("out.csv").contains("a.png,") && !cluster.prompt("a#0").contains("a.png"));
+    cluster.ultra(&["show", "last", "--format", "html"]).status(0).stdout_has("a.png");
 }

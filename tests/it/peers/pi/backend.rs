@@ -27,7 +27,7 @@ fn steps_get_pis_models_and_prices_and_its_settings_stay() {
 #[ignore = "needs Pi; tests/peers/run runs it"]
 fn a_result_is_what_the_model_wrote_and_not_what_pi_made_of_it() {
     let schema = json!({"properties": {"n": {"type": "integer"}, "mail": {"type": "string", "format": "email"}}, "required": ["n"]});
-    let exact = r#"{"n":9007199254740993,"mail":"none","2":0,"1":0}"#;
+    let exact = r#"{"n":9007199254740993,"mail":"a@b.c","2":0,"1":0}"#;
     let submit = |text: &str| Reply::calls(&[("structured_output", text)], "tool_calls");
     let test = Test::phases([single("a", "Hi").step("schema", schema)]).on_pi();
     let test = test.agent("a", [submit(r#"{"n":1.5}"#), submit(r#"{"n":null}"#), submit(exact)]);
@@ -101,7 +101,7 @@ fn an_extension_may_activate_more_tools_and_its_dialogs_are_cancelled() {
     let test = test.file(&format!("{PI}/extensions/unlocker.ts"), extension(body));
     let test = test.agent("a", [Reply::call("unlock", json!({})), Reply::call("more", json!({})), done()]);
     test.run().status(0);
-    assert_eq!(offered_tools(&test, "a#0"), ["structured_output", "unlock"]);
+    assert_eq!(offered_tools(&test, "a#0"), ["report_blocked", "structured_output", "unlock"]);
     assert_eq!(test.messages("a#0", "tool")[1], "more");
 }
 
@@ -134,9 +134,11 @@ fn the_tools_of_pis_mcp_servers_and_of_ultras_both_work() {
 #[test]
 #[ignore = "needs Pi; tests/peers/run runs it"]
 fn no_child_outlives_a_killed_run_and_a_killed_child_drops_its_step() {
-    let hang = Reply::call("bash", json!({"command": "sleep 600 & echo $PPID $! > new; mv new pids; wait"}));
+    let hang = Reply::call("bash", json!({"command": "sleep 600 & echo $(cat pi) $! > new; mv new pids; wait"}));
     let test = Test::phases([single("a", "Hi").step("tools", json!(["bash"]))]).on_pi();
-    let test = test.agent("a", [hang, Reply::call("bash", json!({"command": "kill -9 $PPID"}))]);
+    let note_id = "pi.on('agent_start', () => appendFileSync('pi', String(process.pid), {flag: 'w'}));";
+    let test = test.file(&format!("{PI}/extensions/id.ts"), extension(note_id));
+    let test = test.agent("a", [hang, Reply::call("bash", json!({"command": "kill -9 $(cat pi)"}))]);
     let mut run = test.start_run(&["spec.json"]);
     wait_for("the command", || test.path("pids").exists());
     run.kill().and_then(|()| run.wait()).unwrap();
@@ -154,7 +156,11 @@ fn the_key_of_a_custom_provider_reaches_neither_a_tool_nor_the_stored_run() {
     let test = test.agent("a", [Reply::call("bash", json!({"command": "env"})), echo]);
     let ran = test.ultra(&["run", "spec.json", "--backend", "pi", "--format", "json"]).status(3);
     assert_has(&test.requests("a#0")[1].head, "bearer secret-one");
-    assert!(!test.messages("a#0", "tool")[0].contains("OWN=") && !(ran.stdout + &ran.stderr).contains("secret-"));
+    let seen = test.messages("a#0", "tool").remove(0);
+    assert!(seen.contains("PATH=") && !seen.contains("OWN="), "{seen}");
+    for text in [ran.stdout + &ran.stderr, test.stored()] {
+        assert!(text.contains("is wrong") && !text.contains("secret-"));
+    }
 }
 
 #[test]

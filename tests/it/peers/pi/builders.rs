@@ -40,8 +40,21 @@ fn the_gallerys_builder_publishes_and_a_changed_file_is_refused_until_it_is_mend
     run("build-and-use").status(0);
     assert_eq!(test.messages("count#0", "tool"), ["3 words"]);
     assert_has(&test.messages("build#0", "system").concat(), "# The builder's contract");
-    let expected =
-        ["bash", COPY, CREATE, "edit", "find", "grep", "ls", "read", SEARCH, "structured_output", VALIDATE, "write"];
+    let expected = [
+        "bash",
+        COPY,
+        CREATE,
+        "edit",
+        "find",
+        "grep",
+        "ls",
+        "read",
+        "report_blocked",
+        SEARCH,
+        "structured_output",
+        VALIDATE,
+        "write",
+    ];
     assert_eq!(offered_tools(&test, "build#0"), expected);
 
     let listed = test.ultra(&["extensions", "--format", "json"]).at("/0/tools", json!(["count_words"])).json();

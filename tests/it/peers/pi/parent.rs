@@ -110,9 +110,10 @@ fn the_command_takes_tokens_or_one_object() {
     let positional = json!({"args": {"params": ["a", "b"]}, "phases": [single("a", "{args.a}|{args.b}")]});
     let test = with_extension(Test::new()).file(".ultra/workflows/two.json", positional.to_string());
     let test = test.file(".ultra/workflows/any.json", json!({"phases": [single("b", "{args.k}")]}).to_string());
-    let events = prompt(&test, &[], "/ultra run two --one don't  stop");
+    let events = prompt(&test, &[], "/ultra run two --max-tokens 9000 -- --one don't  stop");
     assert_eq!(test.prompt("a#0"), "--one|don't  stop");
     assert_has(&json!(events).to_string(), "fullOutputPath");
+    assert_has(&test.stored(), r#""maxTokens":9000"#);
     prompt(&test, &[], r#"/ultra run any {"k": "v w"}"#);
     assert_eq!(test.prompt("b#0"), "v w");
     assert_has(&json!(prompt(&test, &[], "/ultra run tow")).to_string(), "did you mean `two`?");
@@ -127,7 +128,7 @@ fn a_person_sees_rows_steers_in_the_overlay_and_reads_the_report() {
     test.script("", [run_workflow(json!({"name": "spec.json"})), Reply::say("All done")]);
     let mut terminal = Terminal::of_program(&test, "pi", &["--no-session", "Go"], 40, 110);
     terminal.press("", "#0 The writer");
-    terminal.press("\x1bu", r#"<assignment workflow="spec" phase="a" agent="a#0">"#);
+    terminal.press("\x1bu", r#"<assigned-to agent="a#0"/>"#);
     wait_for("the request", || !test.requests("a#0").is_empty());
     terminal.press("s", "Steer a#0:");
     terminal.press("Be brief", "Steer a#0: Be brief");

@@ -1,0 +1,119 @@
+//! Text from glyphs and their places. A PDF has no spaces, lines or tables of its own, only gaps.
+//!
+//! Lines stay in the order of drawing, which keeps columns of prose apart. Short pieces on one baseline make a table's row.
+
+use std::collections::HashMap;
+
+use hayro::kurbo::{Point, Vec2};
+
+/// In sizes of the font.
+const WORD_GAP: f64 = 0.15;
+const CELL_GAP: f64 = 1.5;
+const LINE_GAP: f64 = 0.6;
+const PARAGRAPH_GAP: f64 = 1.7;
+const MOST_CELL_CHARACTERS: usize = 32;
+/// The width of a character in a table's row, in points.
+const COLUMN: f64 = 5.0;
+const MOST_COLUMNS: usize = 250;
+
+#[derive(Default)]
+pub(super) struct Layout {
+    lines: Vec<Line>,
+    /// Where the next glyph of the same word would start, and the size of the last one.
+    pen: f64,
+    size: f64,
+}
+
+/// Places are measured along the direction of writing, and across it.
+struct Line {
+    direction: i64,
+    baseline: f64,
+    size: f64,
+    cells: Vec<(f64, String)>,
+}
+
+impl Layout {
+    /// `along` is the font's size in the direction of writing, and `advance` is in such sizes.
+    pub fn add(&mut self, letters: &str, start: Point, along: Vec2, advance: f64) {
+        let (size, direction) = (along.hypot(), along.angle().to_degrees().round() as i64);
+        let (x, y) = (start.to_vec2().dot(along) / size, along.cross(start.to_vec2()) / size);
+        let is_on = |line: &&mut Line| {
+            line.direction == direction && (y - line.baseline).abs() <= LINE_GAP * line.size.max(size)
+        };
+        let gap = (x - self.pen) / size;
+        match self.lines.last_mut().filter(is_on) {
+            Some(line) if (-1.0..=CELL_GAP).contains(&gap) => {
+                let (_, text) = line.cells.last_mut().expect("a line has a cell");
+                if gap > WORD_GAP && letters != " " && !text.ends_with(' ') {
+                    text.push(' ');
+                }
+                // 10³ isn't 103.
+                if size < self.size * 0.85 && line.baseline - y > 0.2 * line.size && text.ends_with(char::is_numeric) {
+                    text.push('^');
+                }
+                *text += letters;
+            }
+            _ if letters == " " => return,
+            Some(line) => line.cells.push((x, letters.to_owned())),
+            None => self.lines.push(Line { direction, baseline: y, size, cells: vec![(x, letters.to_owned())] }),
+        }
+        (self.pen, self.size) = (x + advance * size, size);
+    }
+
+    pub fn into_text(mut self) -> String {
+        self.join_rows();
+        let in_rows = self.lines.iter().filter(|line| line.cells.len() > 1).flat_map(|line| &line.cells);
+        let margin = in_rows.map(|(x, _)| *x).fold(f64::INFINITY, f64::min);
+        let (mut text, mut above) = (String::new(), None);
+        for line in self.lines.iter().filter(|line| !line.cells.is_empty()) {
+            if let Some(above) = above.replace(line.baseline) {
+                text += if (line.baseline - above).abs() > PARAGRAPH_GAP * line.size { "\n\n" } else { "\n" };
+            }
+            text += &line.write(margin);
+        }
+        text
+    }
+
+    /// A table or a form may be drawn column by column.
+    fn join_rows(&mut self) {
+        let mut rows: HashMap<(i64, i64), usize> = HashMap::new();
+        for index in 0..self.lines.len() {
+            let (earlier, later) = self.lines.split_at_mut(index);
+            let line = &mut later[0];
+            let ends_paragraph = earlier.last().is_some_and(|above| {
+                !above.is_short() && (0.0..PARAGRAPH_GAP * line.size).contains(&(line.baseline - above.baseline))
+            });
+            if ends_paragraph || !line.is_short() {
+                continue;
+            }
+            let place = |offset: i64| (line.direction, (line.baseline / 2.0).round() as i64 + offset);
+            match [0, -1, 1].into_iter().find_map(|offset| rows.get(&place(offset))) {
+                Some(&row) => earlier[row].cells.append(&mut line.cells),
+                None => drop(rows.insert(place(0), index)),
+            }
+        }
+        for line in &mut self.lines {
+            line.cells.sort_by(|one, other| one.0.total_cmp(&other.0));
+            // Some programs make text bold by drawing it twice.
+            line.cells.dedup_by(|one, other| one.1 == other.1 && one.0 - other.0 < 1.0);
+        }
+    }
+}
+
+impl Line {
+    fn is_short(&self) -> bool {
+        self.cells.iter().all(|(_, text)| text.chars().count() <= MOST_CELL_CHARACTERS)
+    }
+
+    /// Each of several cells stands at its own column, so that an empty one shows.
+    fn write(&self, margin: f64) -> String {
+        let (mut row, mut width) = (String::new(), 0);
+        for (x, text) in &self.cells {
+            let column = if self.cells.len() > 1 { (((x - margin) / COLUMN) as usize).min(MOST_COLUMNS) } else { 0 };
+            let (gap, text) = (column.saturating_sub(width).max(if row.is_empty() { 0 } else { 2 }), text.trim_end());
+            row += &(" ".repeat(gap) + text);
+            width += gap + text.chars().count();
+        }
+        row
+    }
+}

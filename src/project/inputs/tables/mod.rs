@@ -1,0 +1,8 @@
+//! CSV, TSV and workbooks, as records.
+
+pub mod delimited;
+mod ods;
+mod sheet;
+mod table;
+pub mod workbook;
+mod xlsx;

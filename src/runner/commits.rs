@@ -1,0 +1,52 @@
+//! `--commit`: each landed step as a commit. They are made at an invocation's end, so a crash only puts them off.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+use indexmap::IndexMap;
+
+use crate::journal::{EditRecord, Journal, Overview, StepState};
+use crate::text::words::{clip, paths};
+use crate::workspace::checkpoint::{Branch, Edit, Store};
+
+pub fn branch_of(run_id: &str) -> String {
+    format!("ultra/{run_id}")
+}
+
+pub(super) fn make(journal: &Journal, store: &Store, warn: impl Fn(String)) -> Result<()> {
+    let (overview, isolated) = (Overview::read(journal)?, journal.worktrees()?.into_keys().collect::<HashSet<_>>());
+    let has_landed = |attempt: usize| matches!(overview.attempts[attempt].state, StepState::Done | StepState::Undone);
+    let (mut commits, mut times) = (IndexMap::<String, (Option<usize>, Vec<Edit>)>::new(), HashMap::new());
+    for EditRecord { edit, attempts, undo, .. } in journal.edits()? {
+        let (key, attempt) = match (undo, &attempts[..]) {
+            // An undo changes a file once more when it is taken back.
+            (Some(undo), _) => {
+                let time = times.entry((undo, edit.path.clone())).and_modify(|time| *time += 1).or_insert(0);
+                (format!("undo-{undo}-{time}"), None)
+            }
+            (None, &[attempt]) if isolated.contains(&attempt) && has_landed(attempt) => {
+                (attempt.to_string(), Some(attempt))
+            }
+            _ => continue,
+        };
+        commits.entry(key).or_insert((attempt, Vec::new())).1.push(edit);
+    }
+    let (id, mut branch) = (&journal.folder.id, Branch::open(store, &branch_of(&journal.folder.id))?);
+    for (key, (attempt, edits)) in commits {
+        let (name, summary) = match attempt.map(|it| &overview.attempts[it]) {
+            Some(attempt) => (overview.name(attempt), attempt.summary.replace(char::is_control, " ")),
+            None => {
+                ("ultra undo".to_owned(), format!("Follow `ultra undo` in {}", paths(edits.iter().map(|it| &it.path))))
+            }
+        };
+        let message = format!("{}\n\nUltra-Run: {id}\nUltra-Agent: {name}", clip(&summary, 100));
+        let left_out = branch.commit(&key, &message, &edits)?;
+        if !left_out.is_empty() {
+            warn(format!(
+                "the commit of `{name}` leaves out {}, where its change can't be told from your uncommitted work",
+                paths(&left_out)
+            ));
+        }
+    }
+    Ok(())
+}

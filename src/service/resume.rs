@@ -1,0 +1,61 @@
+//! The options of a run that is resumed: those that it has, those that are given, and the steps to redo.
+
+use anyhow::{Result, ensure};
+
+use super::request::Reruns;
+use crate::engine::Status;
+use crate::journal::{Journal, Overview};
+use crate::plan::PhaseId;
+use crate::project::{Redo, RunOptions};
+use crate::system::keys;
+
+pub(super) fn options(
+    given: &RunOptions,
+    reruns: &Reruns,
+    before: &RunOptions,
+    overview: &Overview,
+) -> Result<RunOptions> {
+    ensure!(
+        reruns.hint.is_none() || !reruns.redo.is_empty(),
+        "`--hint` needs `--redo AGENT`, for the step that gets it"
+    );
+    ensure!(reruns.hint.as_ref().is_none_or(|hint| !hint.trim().is_empty()), "`--hint` is blank");
+    ensure!(
+        given.columns.is_empty() || given.columns == before.columns,
+        "a run keeps its `--columns`; start a new one for others"
+    );
+    let mut given = given.clone();
+    let model = given.model.take_if(|_| !reruns.redo.is_empty());
+    let mut options = given.over(before)?;
+    if matches!(overview.last_ending, Some(Status::Finished | Status::Incomplete)) {
+        options.redos.clear();
+    }
+    // It wins over the model of a redo that isn't finished.
+    for redo in options.redos.iter_mut().filter(|_| given.model.is_some()) {
+        redo.model = None;
+    }
+    for name in &reruns.redo {
+        let phase = overview.phases.iter().position(|phase| phase.name == *name).map(PhaseId);
+        let (phase, step) = match phase.filter(|&phase| overview.steps(phase).next().is_some()) {
+            Some(phase) => (phase, None),
+            None => overview.find(name).map(|step| (step.agent.phase, Some((step.agent.index, step.key))))?,
+        };
+        let hint = reruns.hint.clone().map(keys::redact);
+        options.redos.push(Redo { phase, step, since: overview.attempts.len(), hint, model: model.clone() });
+    }
+    Ok(options)
+}
+
+/// A batch that is on its way is paid for, so its steps mustn't be asked in another way meanwhile.
+pub(super) fn check_batches(journal: &Journal, options: &RunOptions, reruns: &Reruns) -> Result<()> {
+    let (routes, id) = (options.all_routes(), &journal.folder.id);
+    for (batch, _) in journal.batches()?.into_iter().filter(|(_, keys)| !keys.is_empty()) {
+        ensure!(
+            reruns.redo.is_empty() && routes.iter().any(|(_, route)| route.model == batch.model),
+            "the run has a batch on `{}`, which would be paid for in vain; first collect it with `ultra resume {id}`, or \
+             cancel it with `ultra abort {id}`",
+            batch.model
+        );
+    }
+    Ok(())
+}

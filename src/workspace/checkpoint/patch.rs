@@ -1,0 +1,44 @@
+//! Edits, as git prints them.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::edit::Edit;
+use super::git;
+use super::store::Store;
+
+impl Store {
+    /// `git apply` takes it.
+    pub fn patch(&self, edits: &[Edit]) -> Result<Vec<u8>> {
+        self.print(edits, "--binary")
+    }
+
+    /// A line for each file, and the totals.
+    pub fn stat(&self, edits: &[Edit]) -> Result<Vec<u8>> {
+        self.print(edits, "--stat=120,80")
+    }
+
+    /// Each deleted file with the added one that has much of its content, if there is one.
+    pub fn renames(&self, edits: &[Edit]) -> Result<Vec<(PathBuf, PathBuf)>> {
+        if !edits.iter().any(|it| it.old.is_none()) || !edits.iter().any(|it| it.new.is_none()) {
+            return Ok(Vec::new());
+        }
+        let (old, new) = self.sides(edits)?;
+        let listed =
+            self.git(&["diff-tree", "-r", "-z", "-M30%", "--diff-filter=R", "--name-status", &old, &new]).bytes()?;
+        let fields: Vec<_> = git::fields(&listed).collect();
+        Ok(fields.chunks_exact(3).map(|it| (git::path(it[1]), git::path(it[2]))).collect())
+    }
+
+    /// Two trees with only these files: before, and after.
+    pub(super) fn sides(&self, edits: &[Edit]) -> Result<(String, String)> {
+        let reversed: Vec<Edit> = edits.iter().map(Edit::reversed).collect();
+        Ok((self.tree_with(None, &reversed)?, self.tree_with(None, edits)?))
+    }
+
+    fn print(&self, edits: &[Edit], form: &str) -> Result<Vec<u8>> {
+        let (old, new) = self.sides(edits)?;
+        self.git(&["diff-tree", "-r", "--find-renames", form, &old, &new]).bytes()
+    }
+}

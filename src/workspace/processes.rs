@@ -1,0 +1,96 @@
+//! The processes that one step has started. All of them end with it, or with Ultra if that is killed.
+
+use std::fs;
+use std::io::{self, PipeWriter, Write};
+use std::process::Stdio;
+
+use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessSession};
+use rustix::process::{Pid, Signal, getpid, kill_process, kill_process_group, test_kill_process_group};
+use tokio::process::Command;
+
+/// Children inherit this variable, which finds those that left their process group.
+const MARK: &str = "ULTRA_STEP";
+/// And this one, which finds those that a killed Ultra left behind.
+pub const RUN_MARK: &str = "ULTRA_RUN";
+
+/// Reads the groups, all on one line after each change. Its input closes when Ultra ends, however that ends.
+const WATCHDOG: &str =
+    r#"while read -r line; do groups=$line; done; for it in $groups; do kill -s KILL -- "-$it"; done"#;
+
+#[derive(Debug, Default)]
+pub struct Processes {
+    groups: Vec<Pid>,
+    mark: Option<String>,
+    watchdog: Option<PipeWriter>,
+}
+
+impl Processes {
+    /// Starts a command in a session of its own, so that it can neither read the terminal nor hear its Ctrl-C.
+    pub fn spawn(&mut self, mut command: Command) -> io::Result<Box<dyn ChildWrapper>> {
+        command.env(MARK, self.mark.get_or_insert_with(|| format!("{:032x}", fastrand::u128(..))));
+        if self.watchdog.is_none() {
+            self.watchdog = Some(start_watchdog()?);
+        }
+        let child = CommandWrap::from(command).wrap(ProcessSession).spawn()?;
+        self.groups.extend(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
+        self.tell_watchdog();
+        Ok(child)
+    }
+
+    /// The number of an empty group may go to someone else's process.
+    pub fn forget_ended(&mut self) {
+        self.groups.retain(|&group| test_kill_process_group(group).is_ok());
+        self.tell_watchdog();
+    }
+
+    /// Whether a command has left something running.
+    pub fn are_running(&self) -> bool {
+        !self.groups.is_empty()
+    }
+
+    fn tell_watchdog(&mut self) {
+        if let Some(watchdog) = &mut self.watchdog {
+            let groups: Vec<String> = self.groups.iter().map(Pid::to_string).collect();
+            let _ = watchdog.write_all(format!("{}\n", groups.join(" ")).as_bytes());
+        }
+    }
+}
+
+fn start_watchdog() -> io::Result<PipeWriter> {
+    let (reader, writer) = io::pipe()?;
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", WATCHDOG]).env_clear().current_dir("/").stdin(reader).stdout(Stdio::null()).stderr(Stdio::null());
+    CommandWrap::from(shell).wrap(ProcessSession).spawn().map(|_| writer)
+}
+
+impl Drop for Processes {
+    fn drop(&mut self) {
+        for group in self.groups.drain(..) {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+        self.tell_watchdog();
+        if let Some(mark) = &self.mark {
+            end_marked(MARK, mark);
+        }
+    }
+}
+
+/// Ends what a killed invocation left running, which would otherwise work beside the steps that take their place.
+pub fn end_orphans_of(run_id: &str) {
+    end_marked(RUN_MARK, run_id);
+}
+
+fn end_marked(variable: &str, value: &str) {
+    for process in marked(format!("{variable}={value}")).filter(|&process| process != getpid()) {
+        let _ = kill_process(process, Signal::KILL);
+    }
+}
+
+/// The processes with this entry in their environment. Without `/proc`, as on macOS, there are none.
+fn marked(entry: String) -> impl Iterator<Item = Pid> {
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |process| {
+        let id = Pid::from_raw(process.file_name().to_str()?.parse().ok()?)?;
+        let environment = fs::read(process.path().join("environ")).ok()?;
+        environment.split(|&byte| byte == 0).any(|other| other == entry.as_bytes()).then_some(id)
+    })
+}

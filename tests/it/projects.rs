@@ -1,0 +1,83 @@
+//! What one project, or a cloned repository, can do to another and to the user.
+
+use crate::support::*;
+use crate::tools::call;
+
+#[test]
+fn last_and_the_list_are_this_projects() {
+    let test =
+        Test::phases([single("a", "Hi")]).file("ours/.git/HEAD", "").file("ours/deep/x", "").file("theirs/x", "");
+    let run = |folder: &str| {
+        test.shell(&format!("cd {folder}; ultra run {} --format json", test.path("spec.json").display()))
+    };
+    let ours = run("ours/deep").status(0).json()["runId"].clone();
+    test.shell("cd theirs; ultra resume last").refused("no runs of this project");
+    run("theirs").status(0);
+    test.shell("cd ours; ultra show last --format json").at("/runId", ours.clone());
+    test.shell(&format!("cd theirs; ultra show {ours} --format json")).at("/runId", ours);
+    let listed = |words: &str| {
+        test.shell(&format!("cd ours; ultra runs --format json {words}")).json().as_array().unwrap().len()
+    };
+    assert_eq!([listed(""), listed("--all"), listed("--prune 0s"), listed("--all")], [1, 2, 0, 1]);
+}
+
+#[test]
+fn a_link_leads_nothing_out_of_the_repository() {
+    let test = Test::phases([single("a", "{args.x}")]).file("../diary", "{}").file("../elsewhere/x", "");
+    let test = test.link("AGENTS.md", "../diary").link("notes", "../diary").link("out", "../elsewhere");
+    let test = test.link(".ultra/ultra.schema.json", "../../diary").link(".ultra/workflows/w.json", "../../../diary");
+    let test = test.committed().link("my-own", "../diary");
+    test.run_with(&["--arg", "x=@my-own"]).status(0).at("/phases/0/ok", json!(1)).stderr_has("AGENTS.md is a link");
+    assert!(!test.messages("a#0", "system").concat().contains("AGENTS.md"));
+    for command in ["new mine", "run w", "plan review -o notes", "run spec.json --arg x=@notes"] {
+        test.shell(&format!("ultra {command}")).refused("leads out of the project");
+    }
+    for (tool, path) in [("read", "notes"), ("write", "notes"), ("write", "out/new"), ("ls", "out")] {
+        assert_has(&call(&test, tool, json!({"path": path, "content": "lost"})), "leads out of the project");
+    }
+    assert!(test.read("../diary") == "{}" && !test.path("../elsewhere/new").exists());
+    assert_eq!(call(&test, "read", json!({"path": "my-own"})).trim(), "{}");
+    test.link(".ultra/settings.json", "../../diary").committed().run().refused("leads out of the project");
+}
+
+#[test]
+fn a_projects_workflow_cant_take_a_trusted_name() {
+    let spec = json!({"phases": [single("a", "Hi")]}).to_string();
+    let test = Test::new().file("../ultra/workflows/mine.json", &spec).file("review", "#!/bin/sh");
+    test.ultra(&["plan", "review"]).status(0).stdout_has("review: 3 phases");
+    test.ultra(&["new", "review"]).refused("already");
+    for name in ["review", "mine"] {
+        let path = format!(".ultra/workflows/{name}.json");
+        std::fs::create_dir_all(test.path(".ultra/workflows")).unwrap();
+        std::fs::write(test.path(&path), &spec).unwrap();
+        test.ultra(&["plan", name]).refused(&path);
+        test.ultra(&["plan", &path]).status(0);
+    }
+}
+
+#[test]
+fn the_settings_cap_every_run_and_a_project_can_only_lower_them() {
+    let test = Test::phases([fanout("a", json!([0, 1, 2, 3]), "{item}").with("concurrency", json!(1))]);
+    let test = test.settings(json!({"maxTokens": 30})).file(".ultra/settings.json", r#"{"maxTokens": 999}"#);
+    test.run_with(&["--max-tokens", "999"])
+        .status(130)
+        .at("/phases/0/ran", json!(2))
+        .stderr_has("`maxTokens`, which is 30");
+    let test = test.file(".ultra/settings.json", r#"{"maxTokens": 15}"#);
+    test.run().status(130).at("/phases/0/ran", json!(1));
+    let test = test.file(".ultra/settings.json", "{}").settings(json!({}));
+    test.resume(&[]).status(0);
+    test.settings(json!({"maxCost": 1})).run().refused("needs the price");
+}
+
+#[test]
+fn piped_settings_are_kept_for_a_resume_unless_they_hold_a_secret() {
+    let test = Test::phases([single("a", "Hi")]).agent("a", [Reply::say("Hm")]);
+    test.shell(r#"ultra run spec.json --settings <(echo '{"maxRetries": 0}')"#).status(3);
+    test.resume(&["--retry-dropped"]).status(3);
+    assert_eq!(test.request_count(), 2);
+    let secret = json!({"mcpServers": {"s": {"command": "true", "env": {"TOKEN": "hunter2hunter2"}}}});
+    test.shell(&format!("echo '{secret}' | ultra run spec.json --settings -")).status(3);
+    test.resume(&[]).refused("pass `--settings` again");
+    assert!(!test.stored().contains("hunter2"));
+}

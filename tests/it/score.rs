@@ -1,0 +1,69 @@
+//! `ultra eval` and `ultra compare`
+
+use crate::rows::{TEXT_ONLY, label, labeller, with};
+use crate::support::*;
+
+#[test]
+fn eval_counts_a_dropped_row_as_wrong_and_leaves_out_the_unknown() {
+    let test = labeller("text,gold\na,Bug \nb,bug\nc,billing\nd,billing\ne,\nf,bug\n");
+    let test = test.agent("label#1", [Reply::status(400)]).agent("label#3", label("billing"));
+    test.run_with(&with(&["--limit", "5"])).status(3);
+    let eval = |words: &[&str]| test.ultra(&[&["eval", "last", "label", "--expect"], words].concat());
+    let found = eval(&["label=gold", "--format", "json"]).status(0).json();
+    assert_eq!(["rows", "right", "dropped", "unknown", "notRun"].map(|key| &found[key]), [4, 2, 1, 1, 1]);
+    assert!((found["interval"][0].as_f64().unwrap() - 0.15).abs() < 0.001);
+    let labels = json!([{"label": "billing", "expected": 2, "given": 1, "right": 1, "precision": 1.0, "recall": 0.5},
+        {"label": "bug", "expected": 2, "given": 2, "right": 1, "precision": 0.5, "recall": 0.5}]);
+    assert_eq!(found["fields"][0]["labels"], labels);
+    let miss = json!({"row": 3, "agent": "label#2", "field": "label", "expected": "billing", "given": "bug", "item": {"text": "c"}});
+    assert_eq!(found["misses"][1], miss);
+
+    eval(&["label=gold", "--min-accuracy", "50%"]).status(0).stdout_has("bug               ·        1    1");
+    eval(&["label=gold", "--min-accuracy", "0.51"]).status(4);
+    eval(&["label=text"]).refused("the model was shown the column `text`");
+    eval(&["lable=gold"]).refused("did you mean `label`?");
+    test.run_with(&["--arg", "rows=@t.csv", "--limit", "1"]).status(0);
+    eval(&["label=gold"]).refused("the model was shown the column `gold`");
+}
+
+#[test]
+fn examples_from_the_same_table_give_its_answers_away() {
+    let prompt = "Bugs: {args.rows | where gold == \"bug\"} {item}";
+    let test = Test::phases([fanout("a", json!("{args.rows}"), prompt)])
+        .file("t.csv", "text,gold\na,bug\n")
+        .agent("a", label("bug"));
+    test.run_with(&TEXT_ONLY).status(0);
+    test.ultra(&["eval", "last", "a", "--expect", "label=gold"])
+        .refused("showed the model which rows have that answer");
+}
+
+#[test]
+fn a_cell_is_read_as_what_the_field_holds() {
+    let test = labeller("text,n,flag,tags,code\na,12.50,Yes,\"b, A\",007\n");
+    let test = test.agent("label", [Reply::submit(json!({"n": 12.5, "flag": true, "tags": ["a", "b"], "code": "7"}))]);
+    test.run_with(&TEXT_ONLY).status(0);
+    for (pair, right) in [("n=n", 1), ("flag=flag", 1), ("tags=tags", 1), ("code=code", 0)] {
+        test.ultra(&["eval", "last", "label", "--expect", pair, "--format", "json"]).at("/right", json!(right));
+    }
+}
+
+#[test]
+fn compare_pairs_steps_by_item_and_says_what_is_more_than_chance() {
+    let table =
+        |order: &str| "text,gold\n".to_owned() + &order.chars().map(|text| format!("{text},bug\n")).collect::<String>();
+    let test = labeller(&table("abcdefgh")).agent("label", label("other")).agent("label#0", label("bug"));
+    let first = test.run_with(&TEXT_ONLY).status(0).json()["runId"].as_str().unwrap().to_owned();
+    let test = test.file("t.csv", table("zgfedcba")).agent("label", label("bug"));
+    test.run_with(&TEXT_ONLY).status(0);
+    let words = ["compare", &first, "last", "--expect", "label=gold"];
+    let difference = json!({"item": {"text": "g"}, "agents": ["label#6", "label#1"], "answers": [{"label": "other"}, {"label": "bug"}]});
+    (test.ultra(&[&words[..], &["--format", "json"]].concat()).status(0))
+        .at("/phases/0/unpaired", json!([1, 1]))
+        .at("/phases/0/differences/0", difference)
+        .at("/accuracy/onlyRight", json!([0, 6]));
+    test.ultra(&words)
+        .stdout_has("differ for 6 of 7 items")
+        .stdout_has("B is better, by more than chance")
+        .stdout_has("p = 0.031");
+    test.ultra(&["compare", "last", "last", "--expect", "label=gold"]).stdout_has("may be chance");
+}
