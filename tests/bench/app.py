@@ -1,4 +1,5 @@
 """Starts processes at a steady rate, and prints a table of what was lost, the latency and the memory.
+Then measures an idle app in which many instances wait on timers.
 
 After tests/app/run:  ULTRA_BIN=target/release/ultra target/app-tests/python/bin/python tests/bench/app.py
 """
@@ -18,6 +19,7 @@ import psutil
 sys.dont_write_bytecode = True
 sys.path.append(str(Path(__file__).resolve().parents[1] / "app"))
 
+import sketches  # noqa: E402
 from harness import App  # noqa: E402
 from peer import Peer  # noqa: E402
 
@@ -26,7 +28,7 @@ APPS = {
     "orders": ("/orders", {"item": "nut"}, "placed"),
     "triage": ("/tickets", {"subject": "Crash", "details": "It crashes on export."}, "in review"),
 }
-MOST_MILLISECONDS, MOST_MIB = 100, 300
+MOST_MILLISECONDS, MOST_MIB, MOST_IDLE_PERCENT = 100, 300, 2
 
 
 def watch_memory(app, samples, done):
@@ -74,17 +76,40 @@ def measure(app, name, rate, seconds):
     return lost == 0 and slow < MOST_MILLISECONDS and peak < MOST_MIB
 
 
+def measure_idle(scratch, peer, count):
+    wait = f'<intermediateCatchEvent id="wait">{sketches.timer("Duration", "P1D")}</intermediateCatchEvent>'
+    sketches.write(scratch / "timers", main=f'<startEvent id="start"/>{wait}{sketches.flows("start wait")}')
+    with App("timers", scratch, peer) as app:
+        app.start()
+        for key in range(count):
+            app.post(f"/cases/{key}", title="Case")
+        app.kill()
+        assert app.start().settle() == {"waiting": count}
+
+        def used():
+            return sum(sum(process.cpu_times()[:2]) for process in app.processes())
+
+        before = used()
+        time.sleep(30)
+        percent = (used() - before) / 30 * 100
+    print(f"\nWith {count} instances waiting on timers, the app uses {percent:.1f}% of a core.")
+    return percent < MOST_IDLE_PERCENT
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--app", choices=APPS, action="append")
     parser.add_argument("--rate", type=int, default=25, help="starts a second")
     parser.add_argument("--seconds", type=int, default=60)
+    parser.add_argument("--timers", type=int, default=10_000)
     options = parser.parse_args()
     print("| App | Starts | Lost | Median | 95th percentile | Backlog | Peak memory |\n|---|---|---|---|---|---|---|")
     met = []
     for name in options.app or APPS:
         with tempfile.TemporaryDirectory() as scratch, Peer() as peer, App(name, Path(scratch), peer) as app:
             met.append(measure(app.start(), name, options.rate, options.seconds))
+    with tempfile.TemporaryDirectory() as scratch, Peer() as peer:
+        met.append(measure_idle(Path(scratch), peer, options.timers))
     return 0 if all(met) else 1
 
 

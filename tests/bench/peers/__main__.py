@@ -9,7 +9,22 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from . import check, embedded, fan_out, in_flight, review, scaling
+from . import (
+    agents,
+    cache,
+    cap,
+    check,
+    checkpoint,
+    embedded,
+    fan_out,
+    in_flight,
+    limits,
+    models,
+    outage,
+    review,
+    scaling,
+    tables,
+)
 from .bench import Bench
 from .measure import WORK, Failed
 from .table import HEAD, Line
@@ -21,7 +36,16 @@ ROWS: dict[str, Callable[[Bench], list[Line]]] = {
     "scaling": scaling.measure,
     "in-flight": in_flight.measure,
     "review": review.measure,
-    "embedded": embedded.measure,
+    "limits": limits.measure,
+    "outage": outage.measure,
+    "cap": cap.measure,
+    "cache": cache.measure,
+    "checkpoint": checkpoint.measure,
+    "tables": tables.measure,
+    "agents": agents.measure,
+    "embedded": embedded.readme,
+    "embedded-shared": embedded.shared_start,
+    "models": models.measure,
 }
 
 

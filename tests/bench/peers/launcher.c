@@ -15,6 +15,7 @@
 #ifdef __APPLE__
 #define RSS_UNIT 1
 #else
+#include <sys/prctl.h>
 #define RSS_UNIT 1024
 #endif
 
@@ -36,14 +37,21 @@ int main(int count, char **words) {
   rlim_t open_files = strtoul(words[2], NULL, 10);
   if (open_files && setrlimit(RLIMIT_NOFILE, &(struct rlimit){open_files, open_files})) err(1, "setrlimit");
 
+#ifdef __linux__
+  // What the program's children leave behind then comes here, and its time counts too.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+#endif
+
   double start = now();
   if (posix_spawn(&child, words[3], NULL, NULL, words + 3, environ)) errx(1, "can't start %s", words[3]);
   sigaction(SIGTERM, &(struct sigaction){.sa_handler = pass_on, .sa_flags = SA_RESTART}, NULL);
   int status;
-  struct rusage usage;
-  if (wait4(child, &status, 0, &usage) < 0) err(1, "wait4");
+  if (waitpid(child, &status, 0) < 0) err(1, "waitpid");
   double wall = now() - start;
   signal(SIGTERM, SIG_IGN);
+  while (waitpid(-1, NULL, WNOHANG) > 0) continue;
+  struct rusage usage;
+  getrusage(RUSAGE_CHILDREN, &usage);
 
   FILE *report = fopen(words[1], "w");
   if (!report) err(1, "%s", words[1]);

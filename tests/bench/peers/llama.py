@@ -1,7 +1,4 @@
-"""llama.cpp's server, from its start to its last reply.
-
-On x86-64, conda-forge builds its own kernels for SSE3, with no AVX. A build for the machine at hand should be faster.
-"""
+"""llama.cpp's server, built for this machine, from its start to its last reply."""
 
 import json
 import socket
@@ -15,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from .bench import Bench
-from .measure import Cost, Failed, Process
+from .measure import WORK, Cost, Failed, Process
 
 PATIENCE_SECONDS = 600
-# The embedded model's own limits.
-CONTEXT_TOKENS, OUTPUT_TOKENS = 4096, 1024
+SERVER = WORK / "llama/build/bin/llama-server"
+# For each slot.
+CONTEXT_TOKENS, OUTPUT_TOKENS = 1536, 256
 STRING_RULES = r"""
 quote ::= "\""
 char ::= [^"\\\x00-\x1F] | [\\] (["\\bfnrt] | "u" [0-9a-fA-F]{4})
@@ -47,11 +45,11 @@ def answer(bench: Bench, weights: Path, threads: int, slots: int, phases: list[l
     """Answers one phase after another, as many prompts at a time as there are slots."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    options = f"--host 127.0.0.1 --port {port} --threads {threads} --parallel {slots} --ctx-size {CONTEXT_TOKENS}"
+    options = f"--host 127.0.0.1 --port {port} --threads {threads} --parallel {slots}"
     # It is spared all that this work doesn't need.
-    options += " --kv-unified --chat-template chatml --no-warmup --no-ui --fit off --offline"
+    options += f" --ctx-size {slots * CONTEXT_TOKENS} --jinja --no-warmup --no-ui --fit off --offline"
     start = time.perf_counter()
-    with bench.start([bench.programs / "llama-server", "--model", weights, *options.split()]) as server:
+    with bench.start([SERVER, "--model", weights, *options.split()]) as server:
         wait_until_loaded(server, port)
         with ThreadPoolExecutor(slots) as pool:
             usages = [usage for prompts in phases for usage in pool.map(partial(complete, port), prompts)]
@@ -82,6 +80,8 @@ def complete(port: int, prompt: Prompt) -> Any:
         "messages": [{"role": "system", "content": prompt.system}, {"role": "user", "content": prompt.user}],
         "grammar": grammar(prompt.schema),
         "temperature": 0,
+        "cache_prompt": True,
+        "chat_template_kwargs": {"enable_thinking": False},
         "max_tokens": OUTPUT_TOKENS,
     }
     status, reply = request(port, "POST", "/v1/chat/completions", json.dumps(body))

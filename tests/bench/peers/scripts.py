@@ -3,10 +3,15 @@
 import asyncio
 import json
 from collections.abc import Callable
+from typing import Protocol
 
 from .schedule import DIMENSIONS, Times
 
-Submit = Callable[[str], None]
+
+class Submit(Protocol):
+    def __call__(self, arguments: str, tool: str = ...) -> None: ...
+
+
 # It gets an agent's phase and index, and submits that agent's result, now or later.
 Script = Callable[[str, int, Submit], None]
 
@@ -20,6 +25,26 @@ def record(index: int) -> str:
 
 def at_once() -> Script:
     return lambda _, index, submit: submit(record(index))
+
+
+def source_file(index: int) -> str:
+    return f"src/{index // 100}/{index}.txt"
+
+
+def one_edit() -> Script:
+    """Each agent adds a line to the file of its index, and then submits."""
+    edited: set[int] = set()
+
+    def answer(_: str, index: int, submit: Submit) -> None:
+        if index in edited:
+            edited.remove(index)
+            submit(record(index))
+        else:
+            edited.add(index)
+            edits = [{"oldText": "The end.", "newText": "One more line.\nThe end."}]
+            submit(json.dumps({"path": source_file(index), "edits": edits}), "edit")
+
+    return answer
 
 
 def first_is_last(items: int) -> Script:
@@ -88,6 +113,7 @@ def review(seed: int, median_seconds: float) -> Script:
 
 SCRIPTS: dict[str, Callable[..., Script]] = {
     "at-once": at_once,
+    "one-edit": one_edit,
     "first-is-last": first_is_last,
     "together": Together,
     "review": review,

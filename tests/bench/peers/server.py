@@ -16,14 +16,14 @@ import uvloop
 from .scripts import SCRIPTS, Script
 
 LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)", re.IGNORECASE)
-AGENT = re.compile(rb'agent=\\"(\w+)#(\d+)')
+AGENT = re.compile(rb'<assigned-to agent=\\"(\w+)#(\d+)')
 HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncontent-length: %d\r\n\r\n"
 OPEN_FILES = 10_240
 
 
 def stream() -> bytes:
-    """A streamed call of `structured_output`, with `%b` for its arguments."""
-    call = {"index": 0, "id": "c", "type": "function", "function": {"name": "structured_output", "arguments": ""}}
+    """A streamed call, with `%b` for its tool and for its arguments."""
+    call = {"index": 0, "id": "c", "type": "function", "function": {"name": "%b", "arguments": ""}}
     deltas = [{"tool_calls": [call]}, {"tool_calls": [{"index": 0, "function": {"arguments": "%b"}}]}]
     chunks: list[dict[str, object]] = [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
     chunks += [
@@ -78,11 +78,11 @@ class Connection(asyncio.Protocol):
         self.counts.most_in_flight = max(self.counts.most_in_flight, self.counts.in_flight)
         self.script(agent[1].decode(), int(agent[2]), self.submit)
 
-    def submit(self, result: str) -> None:
+    def submit(self, arguments: str, tool: str = "structured_output") -> None:
         if self.is_waiting:
             self.is_waiting = False
             self.counts.in_flight -= 1
-            body = STREAM % json.dumps(result).encode()
+            body = STREAM % (f'"{tool}"'.encode(), json.dumps(arguments).encode())
             self.transport.write(HEAD % len(body) + body)
 
 
