@@ -73,7 +73,7 @@ pub trait Session: Send {
     /// Starts a turn.
     fn say<'a>(&'a mut self, text: &'a str, images: &'a [Attachment]) -> BoxFuture<'a, Result<()>>;
 
-    /// Adds a message to the turn, for its next request. Gives whether the agent can take one.
+    /// Adds a message to the turn, for its next request. Gives whether the agent has taken it.
     fn steer<'a>(&'a mut self, text: &'a str) -> BoxFuture<'a, Result<bool>>;
 
     /// `request` is that of an [`Event::Call`].

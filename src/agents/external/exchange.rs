@@ -26,6 +26,7 @@ use crate::tools::ToolOutput;
 
 /// After the name of a tool that Ultra doesn't serve.
 const OWN: &str = " (the agent's own)";
+const SILENT: &str = "it was silent for longer than `idleSeconds`";
 const ABOUT_THE_HOST: &str = "\n\nA tool's name may have a prefix. The program that you run in may name a working folder of its \
     own: that is empty, and no tool works there. Your result must match this JSON Schema: ";
 
@@ -113,7 +114,10 @@ impl Exchange<'_> {
 
     /// The outer error is the loss of the process.
     async fn exchange(&mut self, history: &History, handle: &AttemptHandle) -> Result<Result<Reply, RequestError>> {
-        let is_in_step = if let Some(live) = &mut self.live { live.catch_up(history).await? } else { false };
+        let is_in_step = match &mut self.live {
+            Some(live) => clock::timeout(self.partner.idle, live.catch_up(history)).await.context(SILENT)??,
+            None => false,
+        };
         if !is_in_step {
             self.end(handle).await;
             let live = self.live.insert(Live::new(self.partner.ready.start(&self.partner.setup, handle).await?));
@@ -169,10 +173,7 @@ impl Live {
         let mut reply = Reply::default();
         self.calls.clear();
         let failure = loop {
-            match clock::timeout(partner.idle, self.session.next())
-                .await
-                .context("it was silent for longer than `idleSeconds`")??
-            {
+            match clock::timeout(partner.idle, self.session.next()).await.context(SILENT)?? {
                 Event::Draft(part, text) => {
                     handle.began();
                     handle.draft(part, &text);

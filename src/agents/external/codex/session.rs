@@ -1,6 +1,6 @@
 //! One app server, with one thread. Its raw events have each reply whole, before any call is answered.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 
 use anyhow::{Result, bail};
 use futures::future::BoxFuture;
@@ -43,6 +43,8 @@ const SWITCHED_OFF: [&str; 21] = [
 
 pub(super) struct CodexSession {
     process: Process,
+    /// The lines that came while an answer was awaited.
+    unread: VecDeque<Value>,
     tools: Served,
     effort: Option<String>,
     thread: Value,
@@ -64,10 +66,10 @@ impl CodexSession {
     pub async fn start(program: &Program, variables: &[String], setup: &Setup) -> Result<(Self, Started)> {
         let mut command = program.command(variables);
         command.arg("app-server");
-        let (thread, turn, reply, calls, known, renews) = Default::default();
+        let (unread, thread, turn, reply, calls, known, renews) = Default::default();
         let (process, tools, effort) =
             (Process::start(command, process::scratch()?)?, setup.tools.clone(), setup.thinking_level.map(effort));
-        let mut session = Self { process, tools, effort, thread, turn, reply, calls, known, renews };
+        let mut session = Self { process, unread, tools, effort, thread, turn, reply, calls, known, renews };
         let client = json!({"name": "ultra", "version": env!("CARGO_PKG_VERSION")});
         session.call("initialize", json!({"clientInfo": client, "capabilities": {"experimentalApi": true}})).await?;
         session.process.send(&json!({"method": "initialized"})).await?;
@@ -89,13 +91,12 @@ impl CodexSession {
         Ok((session, Started { config, thread }))
     }
 
-    /// Only while no turn runs, since other lines are passed over.
     pub async fn call(&mut self, method: &str, params: Value) -> Result<Value> {
         self.process.send(&json!({"id": method, "method": method, "params": params})).await?;
         loop {
             let mut line = self.process.next().await?;
             match line.get("error") {
-                _ if line["id"] != method => {}
+                _ if line["id"] != method => self.unread.push_back(line),
                 Some(error) => bail!("{}", text(&error["message"])),
                 None => return Ok(line["result"].take()),
             }
@@ -166,9 +167,8 @@ impl Session for CodexSession {
     fn steer<'a>(&'a mut self, text: &'a str) -> BoxFuture<'a, Result<bool>> {
         let params =
             json!({"threadId": self.thread, "expectedTurnId": self.turn, "input": [{"type": "text", "text": text}]});
-        Box::pin(async move {
-            self.process.send(&json!({"id": "steer", "method": "turn/steer", "params": params})).await.map(|()| true)
-        })
+        // Codex takes lines side by side, so a call's output could otherwise overtake this, and be sent without it.
+        Box::pin(async move { Ok(self.call("turn/steer", params).await.is_ok()) })
     }
 
     fn answer<'a>(&'a mut self, request: Value, output: &'a ToolOutput) -> BoxFuture<'a, Result<()>> {
@@ -180,7 +180,7 @@ impl Session for CodexSession {
 
     fn next(&mut self) -> BoxFuture<'_, Result<Event>> {
         Box::pin(async move {
-            let line = self.process.next().await?;
+            let line = if let Some(line) = self.unread.pop_front() { line } else { self.process.next().await? };
             let (params, id) = (&line["params"], &line["id"]);
             match text(&line["method"]) {
                 "item/agentMessage/delta" => return Ok(Event::Draft(Draft::Text, text(&params["delta"]).to_owned())),
