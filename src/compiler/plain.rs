@@ -5,6 +5,8 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use crate::plan::output_schema::FORMATS;
+
 pub(super) const TYPES: [&str; 7] = ["object", "array", "string", "number", "integer", "boolean", "null"];
 
 pub(super) fn is_valid(schema: &Value) -> bool {
@@ -15,8 +17,13 @@ pub(super) fn is_valid(schema: &Value) -> bool {
         ("required" | "enum", Value::Array(names)) => !names.is_empty() && are_distinct(names, |_| true),
         ("properties", Value::Object(properties)) => properties.values().all(is_valid),
         ("items" | "additionalProperties", _) => is_valid(value),
+        ("anyOf" | "oneOf" | "allOf", Value::Array(parts)) => !parts.is_empty() && parts.iter().all(is_valid),
+        ("const" | "default", _) => !value.is_object() && !value.is_array(),
         ("title" | "description", _) => value.is_string(),
-        ("minimum" | "maximum" | "minItems" | "maxItems" | "minLength" | "maxLength", _) => value.is_u64(),
+        ("format", Value::String(name)) => FORMATS.contains(&name.as_str()),
+        ("uniqueItems", _) => value.is_boolean(),
+        ("minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum", _) => value.is_number(),
+        ("minItems" | "maxItems" | "minLength" | "maxLength", _) => value.is_u64(),
         ("pattern", Value::String(pattern)) => is_valid_pattern(pattern),
         _ => false,
     })
@@ -58,6 +65,24 @@ mod tests {
 
     use super::*;
     use crate::plan::output_schema;
+
+    #[test]
+    fn every_keyword_and_value_that_it_accepts_compiles() {
+        let keywords = "type required enum properties items additionalProperties anyOf oneOf allOf const default title \
+                        description format uniqueItems minimum maximum exclusiveMinimum exclusiveMaximum minItems \
+                        maxItems minLength maxLength pattern";
+        let values = json!([
+            null, true, 0, -1, 0.5, 1e300, u64::MAX, "", "string", "date", [], ["string"], ["a", "a"], [{}], [1], {}, {"a": {}},
+        ]);
+        for keyword in keywords.split_whitespace() {
+            let schemas = values.as_array().unwrap().iter().map(|value| json!({keyword: value}));
+            let accepted: Vec<Value> = schemas.filter(is_valid).collect();
+            assert!(!accepted.is_empty(), "{keyword}");
+            for schema in accepted {
+                assert!(output_schema::compile(&schema).is_ok(), "{schema}");
+            }
+        }
+    }
 
     #[test]
     fn every_short_pattern_that_it_accepts_compiles() {
