@@ -158,6 +158,15 @@ impl AttemptHandle {
         self.supervisor.land(result, self).await.map_err(|reason| self.abort_run(reason))
     }
 
+    /// Ends once the attempt is the first in the queue. Any wait is reported.
+    pub async fn take_turn<'a>(&self, queue: &'a tokio::sync::Mutex<()>) -> tokio::sync::MutexGuard<'a, ()> {
+        if let Ok(first) = queue.try_lock() {
+            return first;
+        }
+        self.report(Activity::Held);
+        queue.lock().await
+    }
+
     pub fn is_bought(&self) -> bool {
         self.supervisor.is_bought()
     }

@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::pacing::Throttle;
-use super::submission::Schema;
+use super::validation::Schema;
 use crate::models::provider::batch;
 use crate::plan::{PhaseId, Plan, Route};
 use crate::project::{Price, RunOptions, Settings, Verification};
@@ -56,7 +56,7 @@ impl SessionLimits {
                 has_fallback: options.fallback(*phase, route).is_some(),
                 allowance_wait: options.allowance_wait(),
                 max_turns: settings.max_turns,
-                max_reminders: settings.max_retries,
+                max_reminders: settings.max_reminders,
                 request_retries: settings.request_retries,
             }
         };

@@ -5,12 +5,13 @@
 mod acceptance;
 mod backend;
 mod built_in;
+mod chat;
+mod chosen;
 mod context;
 mod conversation;
 mod events;
 pub mod external;
 mod handle;
-mod info;
 pub mod instructions;
 mod limits;
 pub mod log;
@@ -19,18 +20,18 @@ mod pacing;
 pub mod pi;
 mod retry;
 mod session;
-pub mod submission;
 mod transcript;
+pub mod validation;
 pub mod verify;
 
 pub use backend::{Backend, BackendSetup, Task, run_task};
 #[cfg(feature = "temporal")]
 pub use built_in::BuiltIn;
+pub use chosen::ChosenBackend;
 #[cfg(test)]
 pub use conversation::Conversation;
 pub use events::{Activity, AttemptEvent, keep_end_of_draft};
 pub use handle::{AttemptHandle, Supervisor};
-pub use info::BackendInfo;
 #[cfg(test)]
 pub use limits::SessionLimits;
 pub use operation::{Landing, Operation};

@@ -15,7 +15,7 @@ use super::limits::SessionLimits;
 use super::log::{Logged, NOT_BEGUN};
 use super::operation::Operation;
 use super::transcript::{Entry, EntryKind};
-use super::{acceptance, retry, submission};
+use super::{acceptance, retry, validation};
 use crate::engine::{FailureCode, Fault, Usage};
 use crate::models::{Call, Reply, Stop};
 use crate::plan::tools::{BLOCKED, OUTPUT, has_effects};
@@ -216,7 +216,7 @@ impl<C: Conversation> Session<'_, C> {
             let was_begun = !self.recorded.is_empty();
             self.note(Entry::of_tool(EntryKind::Call, &call.tool, &call.arguments));
             let mut output = if call.tool == OUTPUT {
-                match submission::check(&call.arguments, self.limits.validator.as_deref()) {
+                match validation::check(&call.arguments, self.limits.validator.as_deref()) {
                     _ if result.is_some() => ToolOutput::error("Only the first result of a reply counts.".to_owned()),
                     Err(why) => self.reject(why)?,
                     Ok(_) if has_failed => self.reject(UNINFORMED.to_owned())?,

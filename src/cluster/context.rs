@@ -14,7 +14,7 @@ use super::revision::Revision;
 use super::temporal::Ticket;
 use super::worker::Worker;
 use super::worktrees::Worktrees;
-use crate::agents::{Backend, BackendInfo, BackendSetup};
+use crate::agents::{Backend, BackendSetup, ChosenBackend};
 use crate::plan::{Effect, PhaseId};
 use crate::project::{Folders, Job, Settings};
 use crate::system::{blocking, hash, keys, lock};
@@ -144,7 +144,8 @@ impl WorkerContext {
 
     async fn prepare(&self, worker: &Worker) -> Result<Prepared> {
         let Submission { ref options, max_retries, max_turns, .. } = self.submission;
-        let settings = Settings { backend: options.backend(), max_retries, max_turns, ..worker.settings.clone() };
+        let settings =
+            Settings { backend: options.backend(), max_reminders: max_retries, max_turns, ..worker.settings.clone() };
         mcp::guard_secrets_for(&self.job.plan, &settings);
         // The submitter can lower the worker's trust in the project, and never raise it.
         let folders = &Folders {
@@ -152,11 +153,11 @@ impl WorkerContext {
             pi_trust: options.config.pi_trust.filter(|trusts| !trusts).or(worker.folders.pi_trust),
             ..worker.folders.clone()
         };
-        let info = BackendInfo::of(&self.job.plan, folders, &settings).await?;
-        for warning in info.warnings() {
+        let chosen = ChosenBackend::of(&self.job.plan, folders, &settings).await?;
+        for warning in chosen.warnings() {
             worker.log.warn(&warning);
         }
-        info.check(options)?;
+        chosen.check(options)?;
         let agents = SignedIn::all(options, folders, &settings, |warning| worker.log.warn(&warning)).await?;
         for (line, _) in agents.bills() {
             worker.log.warn(&line);
@@ -170,7 +171,7 @@ impl WorkerContext {
             finished: &[],
             on_preparation: worker.log.on_preparation(),
         };
-        info.start(&setup).await
+        chosen.start(&setup).await
     }
 
     async fn decline(&self, worker: &Worker, reason: &str, is_for_files: bool) -> anyhow::Error {

@@ -117,6 +117,10 @@ impl Failure {
     /// The message of a step that only holds its place, since a later one has an outcome.
     pub const NO_OUTCOME: &str = "it has no outcome yet";
 
+    pub fn is_pending(&self) -> bool {
+        self.message == Self::NO_OUTCOME
+    }
+
     /// The record, with what came from an agent quoted. Once the agent has spoken, the message may repeat its words.
     pub fn to_value(&self) -> Value {
         let Value::Object(fields) = Value::of(self) else { unreachable!("it is a struct") };

@@ -148,6 +148,14 @@ impl Journal {
         })
     }
 
+    /// The invocations that came to every step.
+    pub fn whole_invocations(&self) -> Result<Vec<usize>> {
+        self.read(|connection| {
+            let mut query = connection.prepare("SELECT id FROM sittings WHERE status IN ('finished', 'incomplete')")?;
+            Ok(query.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+        })
+    }
+
     /// Whether an invocation that may have run the attempt, or an earlier one, died before it stored its phase's changes.
     pub fn has_lost_changes(&self, attempt: &Attempt) -> Result<bool> {
         self.read(|connection| {

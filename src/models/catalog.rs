@@ -24,7 +24,8 @@ struct Catalog {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Listed {
-    /// The most tokens of a reply.
+    /// The most tokens of a request, and of a reply.
+    pub context: u64,
     pub output: u64,
     price: Price,
     later: Option<Later>,
@@ -99,7 +100,7 @@ mod tests {
 
     #[test]
     fn an_announced_price_holds_from_its_day() {
-        let row = r#"{"output": 1, "price": {"input": 1, "output": 1}, "later": {"from": "2027-01-01", "price": {"input": 2, "output": 2}}}"#;
+        let row = r#"{"context": 1, "output": 1, "price": {"input": 1, "output": 1}, "later": {"from": "2027-01-01", "price": {"input": 2, "output": 2}}}"#;
         let listed: Listed = serde_json::from_str(row).unwrap();
         assert_eq!(
             ["2026-12-31T23:59:59Z", "2027-01-01T00:00:00Z"].map(|time| listed.price_at(time).input),

@@ -2,6 +2,7 @@
 
 pub mod catalog;
 mod connect;
+mod context;
 #[cfg(feature = "local")]
 pub mod local;
 pub mod metering;
@@ -10,6 +11,7 @@ mod preparation;
 pub mod provider;
 
 pub use connect::{Connected, Connector};
+pub use context::context_tokens;
 pub use metering::Gauge;
 pub use model::{Attachment, Call, Draft, ErrorKind, History, Listener, ModelSetup, Reply, RequestError, Stop, Turn};
 pub use preparation::{OnPreparation, Preparation};

@@ -117,8 +117,10 @@ def entry(provider: str, model: Row, lite: Row) -> Row:
         "marks": provider == "openai" and (explicit or lite.get("supports_prompt_cache_breakpoint")),
         "blind": "image" not in model["input"],
     }
-    row = {"output": model["maxTokens"], "price": price(model["cost"])} | thinking(provider, model, lite)
-    return row | {flag: True for flag, holds in flags.items() if holds}
+    # pi-ai may give the length from which the price rises.
+    context = max(model["contextWindow"], lite.get("max_input_tokens", 0))
+    row = {"context": context, "output": model["maxTokens"], "price": price(model["cost"])}
+    return row | thinking(provider, model, lite) | {flag: True for flag, holds in flags.items() if holds}
 
 
 def agrees(row: Row, lite: Row) -> bool:

@@ -89,14 +89,14 @@ pub struct RunOptions {
     /// Take this run's result for each step that would be asked the same, or with `all` that of any run of this project
     #[arg(long, value_name = "RUN|all", help_heading = "Speed and cost")]
     pub reuse: Option<String>,
-    /// Keep this phase's results even if its steps write or called bash, or a writer has run again. It may be given several times
+    /// Reuse this phase's results even if the files that its steps saw may have changed. It may be given several times
     #[arg(long, value_name = "PHASE", value_delimiter = ',', help_heading = "Speed and cost")]
     pub trust: Vec<String>,
-    /// Exit with status 4 if this selector would run a `when`. It may be given several times
+    /// Exit with status 4 if this selector gives anything but false, null, "" or []. It may be given several times
     #[arg(long, value_name = "SELECTOR", help_heading = "A gate for a review or CI")]
     #[serde(deserialize_with = "one_or_several")]
     pub fail_if: Vec<String>,
-    /// Exit with status 4 unless this selector would run a `when`. It may be given several times
+    /// Exit with status 4 if this selector gives false, null, "" or []. It may be given several times
     #[arg(long, value_name = "SELECTOR", help_heading = "A gate for a review or CI")]
     pub fail_unless: Vec<String>,
     /// Don't exit with status 3 for this phase's dropped steps. It may be given several times

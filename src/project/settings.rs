@@ -33,7 +33,7 @@ pub struct Settings {
     pub tiers: Tiers,
     pub concurrency: usize,
     /// Reminders to an agent that stops without a result.
-    pub max_retries: u32,
+    pub max_reminders: u32,
     pub request_retries: u32,
     pub max_turns: u32,
     /// The user's, and those by which a project lowers them.
@@ -105,7 +105,7 @@ impl Default for Settings {
             base_url: None,
             tiers: tiers.map(tier).into(),
             concurrency: 8,
-            max_retries: 2,
+            max_reminders: 2,
             request_retries: 4,
             max_turns: 200,
             user_caps: Caps::default(),
@@ -202,7 +202,7 @@ impl Settings {
         set(&mut self.service_tier, file.service_tier);
         set(&mut self.base_url, file.base_url);
         set(&mut self.concurrency, file.concurrency);
-        set(&mut self.max_retries, file.max_retries);
+        set(&mut self.max_reminders, file.max_retries);
         set(&mut self.request_retries, file.request_retries);
         set(&mut self.max_turns, file.max_turns);
         set(&mut self.idle, file.idle_seconds.map(|seconds| Duration::from_secs(seconds.into())));

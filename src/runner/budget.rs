@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use tokio::sync::Notify;
 
-use super::ledger::{Account, Ledger, Limit, Reservation};
+use super::ledger::{Ledger, Limit, Reservation, Spender};
 use crate::agents::{Activity, AttemptHandle};
 use crate::engine::{Spending, Usage};
 use crate::plan::Plan;
@@ -29,10 +29,10 @@ struct State {
 }
 
 impl Budget {
-    pub fn new(options: &RunOptions, used: BTreeMap<Account, Usage>) -> Self {
+    pub fn new(options: &RunOptions, used: BTreeMap<Spender, Usage>) -> Self {
         let mut ledger = Ledger::new(options.caps(), options.prices.clone());
-        for (account, usage) in used {
-            ledger.spend(account, usage);
+        for (spender, usage) in used {
+            ledger.spend(spender, usage);
         }
         let state = Mutex::new(State { ledger, refusal: None, is_unmetered: false });
         Self { caps: options.caps_of_settings, queue: tokio::sync::Mutex::default(), changed: Notify::new(), state }
@@ -40,23 +40,17 @@ impl Budget {
 
     pub async fn reserve(
         &self,
-        account: Account,
+        spender: Spender,
         bytes: usize,
         is_batched: bool,
         handle: &AttemptHandle,
     ) -> Result<Reservation, String> {
-        let _first = match self.queue.try_lock() {
-            Ok(first) => first,
-            Err(_) => {
-                handle.report(Activity::Held);
-                self.queue.lock().await
-            }
-        };
+        let _first = handle.take_turn(&self.queue).await;
         let mut has_said = false;
         loop {
             self.admit()?;
             let taken = lock(&self.state).ledger.taken();
-            let Some(limit) = taken else { return Ok(self.reserve_now(account, bytes, is_batched)) };
+            let Some(limit) = taken else { return Ok(self.reserve_now(spender, bytes, is_batched)) };
             if !std::mem::replace(&mut has_said, true) {
                 handle.report(Activity::Waiting(format!("room under {}", self.name(limit))));
             }
@@ -65,17 +59,17 @@ impl Budget {
     }
 
     /// For a request that is sent already.
-    pub fn reserve_now(&self, account: Account, bytes: usize, is_batched: bool) -> Reservation {
-        lock(&self.state).ledger.reserve(account, bytes, is_batched)
+    pub fn reserve_now(&self, spender: Spender, bytes: usize, is_batched: bool) -> Reservation {
+        lock(&self.state).ledger.reserve(spender, bytes, is_batched)
     }
 
     pub fn assume_billed(&self, reservation: &Reservation) {
         lock(&self.state).ledger.assume_billed(reservation);
     }
 
-    pub fn spend(&self, account: Account, usage: Usage, reservation: Option<Reservation>) {
+    pub fn spend(&self, spender: Spender, usage: Usage, reservation: Option<Reservation>) {
         let ledger = &mut lock(&self.state).ledger;
-        ledger.spend(account, usage);
+        ledger.spend(spender, usage);
         if let Some(reservation) = reservation {
             ledger.release(reservation, usage);
         }

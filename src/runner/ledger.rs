@@ -20,17 +20,17 @@ const BATCH_MARGINS: (f64, f64) = (8.0, 2.0);
 const LEAST_TOKENS_A_BYTE: f64 = 0.4;
 
 /// A phase and a model.
-pub type Account = (PhaseId, String);
+pub type Spender = (PhaseId, String);
 
 pub(super) struct Ledger {
     limits: Caps,
     pub prices: Prices,
-    accounts: BTreeMap<Account, Figures>,
+    spenders: BTreeMap<Spender, Figures>,
 }
 
 /// The room that one request holds.
 pub struct Reservation {
-    account: Account,
+    spender: Spender,
     number: u64,
     bytes: usize,
 }
@@ -59,7 +59,7 @@ pub(super) enum Limit {
 
 impl Ledger {
     pub fn new(limits: Caps, prices: Prices) -> Self {
-        Self { limits, prices, accounts: BTreeMap::new() }
+        Self { limits, prices, spenders: BTreeMap::new() }
     }
 
     pub fn has_limits(&self) -> bool {
@@ -97,18 +97,18 @@ impl Ledger {
         })
     }
 
-    pub fn reserve(&mut self, account: Account, bytes: usize, is_batched: bool) -> Reservation {
-        let figures = self.accounts.entry(account.clone()).or_default();
+    pub fn reserve(&mut self, spender: Spender, bytes: usize, is_batched: bool) -> Reservation {
+        let figures = self.spenders.entry(spender.clone()).or_default();
         let number = figures.sent;
         figures.is_batched = is_batched;
         figures.open.insert(number);
         (figures.sent, figures.bytes) = (number + 1, figures.bytes + bytes);
-        Reservation { account, number, bytes }
+        Reservation { spender, number, bytes }
     }
 
     /// The request has ended, and has used this.
-    pub fn release(&mut self, Reservation { account, number, bytes }: Reservation, usage: Usage) {
-        let figures = self.accounts.entry(account).or_default();
+    pub fn release(&mut self, Reservation { spender, number, bytes }: Reservation, usage: Usage) {
+        let figures = self.spenders.entry(spender).or_default();
         figures.open.remove(&number);
         figures.bytes -= bytes;
         if usage.total() > 0 {
@@ -119,24 +119,24 @@ impl Ledger {
     }
 
     /// Its reply broke off, and it keeps its room to be sent again.
-    pub fn assume_billed(&mut self, Reservation { account, bytes, .. }: &Reservation) {
-        let figures = self.accounts.entry(account.clone()).or_default();
+    pub fn assume_billed(&mut self, Reservation { spender, bytes, .. }: &Reservation) {
+        let figures = self.spenders.entry(spender.clone()).or_default();
         let tokens_a_byte = if figures.replies > 0 { figures.tokens_a_byte } else { LEAST_TOKENS_A_BYTE };
         figures.assumed += Usage::of((*bytes as f64 * tokens_a_byte) as u64, figures.longest_output, 0, 0);
     }
 
-    pub fn spend(&mut self, account: Account, usage: Usage) {
-        self.accounts.entry(account).or_default().used += usage;
+    pub fn spend(&mut self, spender: Spender, usage: Usage) {
+        self.spenders.entry(spender).or_default().used += usage;
     }
 
-    pub fn used(&self) -> BTreeMap<Account, Usage> {
-        self.accounts.iter().map(|(account, figures)| (account.clone(), figures.used)).collect()
+    pub fn used(&self) -> BTreeMap<Spender, Usage> {
+        self.spenders.iter().map(|(spender, figures)| (spender.clone(), figures.used)).collect()
     }
 
     fn limit_reached_with(&self, more: impl Fn(&str, &Figures) -> Usage) -> Option<Limit> {
         // Sums of binary fractions may fall just short of a limit that was reached.
         let (mut tokens, mut cost) = (0_u64, 1e-12);
-        for ((_, model), figures) in self.accounts.iter().filter(|_| self.has_limits()) {
+        for ((_, model), figures) in self.spenders.iter().filter(|_| self.has_limits()) {
             let usage: Usage = [figures.used, figures.assumed, more(model, figures)].into_iter().sum();
             tokens = tokens.saturating_add(usage.total());
             cost += self.prices.cost_of_counted(model, usage).unwrap_or(0.0);
@@ -153,7 +153,7 @@ mod tests {
 
     /// Replies take as long as their output. Gives what was spent, the dearest reply, and the most requests at once.
     fn simulate(limit: f64, concurrency: usize, mut output: impl FnMut() -> u64) -> (f64, f64, usize) {
-        let (price, account) = (Price { input: 2.0, output: 10.0, ..Price::default() }, (PhaseId(0), "m".to_owned()));
+        let (price, spender) = (Price { input: 2.0, output: 10.0, ..Price::default() }, (PhaseId(0), "m".to_owned()));
         let mut ledger =
             Ledger::new(Caps { tokens: None, cost: Some(limit) }, Prices([("m".to_owned(), price)].into()));
         let (mut flying, mut now, mut dearest, mut widest) = (Vec::new(), 0, 0.0_f64, 0);
@@ -163,17 +163,17 @@ mod tests {
                 flying.push((
                     now + tokens,
                     Usage::of(5000, tokens, 0, 0),
-                    ledger.reserve(account.clone(), 20_000, false),
+                    ledger.reserve(spender.clone(), 20_000, false),
                 ));
             }
             widest = widest.max(flying.len());
             flying.sort_by_key(|&(end, ..)| std::cmp::Reverse(end));
             let Some((end, usage, reservation)) = flying.pop() else {
-                return (price.of(ledger.used()[&account]), dearest, widest);
+                return (price.of(ledger.used()[&spender]), dearest, widest);
             };
             (now, dearest) = (end, dearest.max(price.of(usage)));
             ledger.release(reservation, usage);
-            ledger.spend(account.clone(), usage);
+            ledger.spend(spender.clone(), usage);
         }
     }
 

@@ -9,6 +9,7 @@ mod attempt;
 mod attempt_files;
 mod batches;
 mod budget;
+mod changed_files;
 pub mod checkpoint;
 mod commits;
 mod conclude;
@@ -27,7 +28,6 @@ mod reuse;
 mod state;
 mod step;
 mod stored;
-mod tracking;
 
 pub use commits::branch_of;
 pub use dry_run::DryRun;

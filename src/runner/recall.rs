@@ -10,8 +10,10 @@ use crate::agents::{Entry, EntryKind};
 use crate::engine::{AgentId, Assignment, Key, Outcome, Usage};
 use crate::journal::{Attempt, NewAttempt, StepState};
 use crate::plan::{Effect, Route};
-use crate::project::Redo;
+use crate::project::{Redo, RunOptions};
 use crate::system::lock;
+
+pub(super) const FAILS_VERIFY: &str = "its result doesn't pass the new verify command";
 
 pub(super) enum Recalled {
     Outcome(Outcome),
@@ -33,6 +35,15 @@ pub(super) struct NextAttempt {
     pub effects: Effects,
     /// Set if this is no new attempt, but one that goes on.
     pub continued: Option<Box<Continued>>,
+    /// Set if no attempt is needed, as long as this passes the verify commands, which are new to it.
+    pub unverified: Option<Box<Kept>>,
+}
+
+/// A stored outcome that stands.
+pub(super) struct Kept {
+    pub outcome: Outcome,
+    /// Its attempt, if that is no longer the last at the step's position.
+    moved: Option<Attempt>,
 }
 
 pub(super) struct Continued {
@@ -51,11 +62,16 @@ pub(super) fn recall(run: &Run, stored: &StoredOutcomes, assignment: &Assignment
     let redos: Vec<&Redo> = run.options.redos.iter().filter(|redo| covers(redo, agent, last)).collect();
     let is_outdated = last.is_some_and(|last| redos.iter().any(|redo| last.original < redo.since));
     let stale = last.and_then(|it| stored.why_stale(it, &run.job.plan, &run.options, *lock(&run.first_writer)));
+    let mut unverified = None;
     let why = match last {
         None => stored.overview.step(agent).map(|_| "the values in its prompt have changed".to_owned()),
         Some(_) if is_outdated => Some("`--redo` named it".to_owned()),
         // On a cluster it has gone on meanwhile, and is only found again.
         Some(last) if last.ended.is_none() && run.is_on_cluster => None,
+        Some(last) if let Some(kept) = rejected_result(run, stored, assignment, last)? => {
+            unverified = Some(Box::new(kept));
+            Some(FAILS_VERIFY.to_owned())
+        }
         Some(last) if !last.stands => Some(unfinished(last)),
         Some(_) if stale.is_some() => stale.clone(),
         // Within one run only the model can differ for a key, and what was paid for stands even then.
@@ -63,7 +79,15 @@ pub(super) fn recall(run: &Run, stored: &StoredOutcomes, assignment: &Assignment
             Outcome { result: Ok(result), .. } if stored.names_moved_agent(last, assignment, &result) => {
                 Some(NAMES_MOVED_AGENT.to_owned())
             }
-            outcome => return Ok(Recalled::Outcome(keep(run, stored, assignment, last, outcome))),
+            outcome => {
+                let has_moved = stored.overview.step(agent).is_none_or(|there| there.id != last.id);
+                let kept = Kept { outcome, moved: has_moved.then(|| last.clone()) };
+                if kept.outcome.result.is_err() || is_verified(run, stored, last) {
+                    return Ok(Recalled::Outcome(kept.take(run, assignment)));
+                }
+                unverified = Some(Box::new(kept));
+                Some(FAILS_VERIFY.to_owned())
+            }
         },
     };
 
@@ -81,6 +105,7 @@ pub(super) fn recall(run: &Run, stored: &StoredOutcomes, assignment: &Assignment
         is_redo: !redos.is_empty(),
         effects: earlier_effects(run, stored, assignment, last)?,
         continued: None,
+        unverified,
     };
     if let Some(last) = last {
         let entries = stored.journal.transcript(last, 0)?;
@@ -121,15 +146,48 @@ fn covers(redo: &Redo, agent: AgentId, last: Option<&Attempt>) -> bool {
     redo.phase == agent.phase && redo.step.is_none_or(is_named)
 }
 
-/// A step that has moved gets a row at its new position.
-fn keep(run: &Run, stored: &StoredOutcomes, assignment: &Assignment, found: &Attempt, outcome: Outcome) -> Outcome {
-    if stored.overview.step(assignment.agent).is_none_or(|there| there.id != found.id) {
-        let (definition, why, is_reused) = (found.definition, found.why.clone(), found.is_reused);
-        let moved =
-            run.journal.begin(NewAttempt { assignment, definition, why, is_reused, original: Some(found.original) });
-        run.journal.end(moved, &outcome.result, true);
+/// A cluster's driver has no folder to run a command in.
+fn is_verified(run: &Run, stored: &StoredOutcomes, attempt: &Attempt) -> bool {
+    let phase = &run.job.plan[attempt.agent.phase];
+    run.is_on_cluster || stored.has_passed(attempt, phase, &run.options.verification(&phase.id).commands)
+}
+
+/// The result that other verify commands rejected, if no attempt has bettered it since. They may have been mistaken.
+fn rejected_result(
+    run: &Run,
+    stored: &StoredOutcomes,
+    assignment: &Assignment,
+    last: &Attempt,
+) -> Result<Option<Kept>> {
+    let phase = &run.job.plan[last.agent.phase].id;
+    let is_same = |then: &RunOptions| then.verification(phase).commands == run.options.verification(phase).commands;
+    if last.state == StepState::Done || stored.invocations.get(last.invocation).is_none_or(is_same) {
+        return Ok(None);
     }
-    outcome
+    let history: Vec<&Attempt> = stored.history(last).into_iter().filter(|it| it.key == last.key).collect();
+    let Some(at) = history.iter().rposition(|it| it.state == StepState::Done) else { return Ok(None) };
+    let (earlier, later) = (history[at], &history[at + 1..]);
+    for attempt in later.iter().filter(|it| !stored.worktrees.contains_key(&it.id)) {
+        if !stored.journal.files_written(attempt)?.is_empty() {
+            return Ok(None);
+        }
+    }
+    let outcome = stored.outcome(earlier)?;
+    let is_current = later.first().is_some_and(|it| it.why.as_deref() == Some(FAILS_VERIFY))
+        && stored.why_stale(earlier, &run.job.plan, &run.options, *lock(&run.first_writer)).is_none()
+        && outcome.result.as_ref().is_ok_and(|result| !stored.names_moved_agent(earlier, assignment, result));
+    Ok(is_current.then(|| Kept { outcome, moved: Some(earlier.clone()) }))
+}
+
+impl Kept {
+    /// A step that has moved, or goes back to an earlier result, gets a new row.
+    pub fn take(self, run: &Run, assignment: &Assignment) -> Outcome {
+        if let Some(Attempt { definition, why, is_reused, original, .. }) = self.moved {
+            let moved = NewAttempt { assignment, definition, why, is_reused, original: Some(original) };
+            run.journal.end(run.journal.begin(moved), &self.outcome.result, true);
+        }
+        self.outcome
+    }
 }
 
 /// In a fan-out, an attempt with another key and another summary was for another item.

@@ -10,7 +10,7 @@ use super::attempt_files::AttemptFiles;
 use super::batches::Sender;
 use super::effects::Effects;
 use super::events::RunEvent;
-use super::ledger::{Account, Reservation};
+use super::ledger::{Reservation, Spender};
 use super::recall::NextAttempt;
 use super::state::Run;
 use crate::agents::{
@@ -107,13 +107,13 @@ impl Supervisor for AttemptRecorder {
             if lock(&self.state).reservation.is_some() {
                 return self.admit();
             }
-            let (budget, account) = (&self.run.budget, self.account(&lock(&self.state)));
+            let (budget, spender) = (&self.run.budget, self.spender(&lock(&self.state)));
             let is_batched =
                 batch::takes(&self.run.options, &self.run.job.plan[self.agent.phase], &lock(&self.state).route);
             let reservation = if self.is_bought() {
-                budget.reserve_now(account, bytes, true)
+                budget.reserve_now(spender, bytes, true)
             } else {
-                budget.reserve(account, bytes, is_batched, handle).await?
+                budget.reserve(spender, bytes, is_batched, handle).await?
             };
             lock(&self.state).reservation = Some(reservation);
             Ok(())
@@ -206,7 +206,7 @@ impl AttemptRecorder {
 
     pub fn hand_on(&self, next: &mut NextAttempt) {
         let mut state = lock(&self.state);
-        self.run.budget.spend(self.account(&state), Usage::default(), state.reservation.take());
+        self.run.budget.spend(self.spender(&state), Usage::default(), state.reservation.take());
         next.steering.append(&mut state.steering);
         (next.route, next.effects) = (state.route.clone(), std::mem::take(&mut state.effects));
     }
@@ -231,7 +231,7 @@ impl AttemptRecorder {
             None => run.journal.spend(self.attempt, state.usage),
         }
         let is_first_unmetered = usage.incomplete && run.budget.note_unmetered();
-        run.budget.spend(self.account(&state), usage, state.reservation.take());
+        run.budget.spend(self.spender(&state), usage, state.reservation.take());
         state.draft.clear();
         self.show(&state);
         drop(state);
@@ -243,7 +243,7 @@ impl AttemptRecorder {
         (run.observer)(RunEvent::Activity(self.agent, Activity::Used(usage)));
     }
 
-    fn account(&self, state: &State) -> Account {
+    fn spender(&self, state: &State) -> Spender {
         (self.agent.phase, state.route.model.clone())
     }
 

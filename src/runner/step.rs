@@ -1,11 +1,12 @@
-//! One step that the journal has no outcome for: reuse one, hold the step back, or make attempts until one stands.
+//! One step that the journal can't answer at once: check or reuse an outcome, hold the step back, or make attempts until one stands.
 
 use std::sync::Arc;
 
+use serde_json::Value;
 use tracing::{Instrument, debug_span};
 
 use super::attempt;
-use super::recall::NextAttempt;
+use super::recall::{FAILS_VERIFY, NextAttempt};
 use super::reuse::Reusable;
 use super::state::Run;
 use crate::agents::verify;
@@ -18,10 +19,18 @@ use crate::workspace::{Sandbox, Workspace};
 
 pub(super) async fn run(run: Arc<Run>, mut assignment: Assignment, mut next: NextAttempt) -> Vec<Event> {
     let (agent, phase) = (assignment.agent, &run.job.plan[assignment.agent.phase]);
+    if let Some(kept) = next.unverified.take()
+        && let Ok(result) = &kept.outcome.result
+        && run.cancel.run_until_cancelled(passes(&run, &assignment, result)).await == Some(true)
+    {
+        return vec![Event::Ended(agent, kept.take(&run, &assignment), Origin::Stored)];
+    }
     if let Some(reuse) = run.reuse.as_ref().filter(|_| !next.is_redo) {
         let definition = &run.definitions[agent.phase.0];
         let found = async {
-            verify_again(&run, &assignment, reuse.find(&run.job, &run.options, &assignment, definition).await?).await
+            let reusable = reuse.find(&run.job, &run.options, &assignment, definition).await?;
+            let is_good = reusable.is_verified || passes(&run, &assignment, &reusable.result).await;
+            if is_good { Ok(reusable) } else { Err(FAILS_VERIFY.to_owned()) }
         };
         match run.cancel.run_until_cancelled(found).await {
             Some(Ok(reusable)) => return vec![take_over(&run, &assignment, reusable)],
@@ -87,24 +96,17 @@ pub(super) async fn run(run: Arc<Run>, mut assignment: Assignment, mut next: Nex
     }
 }
 
-/// The error is the reason why the step must run.
-async fn verify_again(run: &Run, assignment: &Assignment, reusable: Reusable) -> Result<Reusable, String> {
+/// Whether a stored result passes the verify commands. One that can't be started stops the run.
+async fn passes(run: &Run, assignment: &Assignment, result: &Value) -> bool {
     let phase = &run.job.plan[assignment.agent.phase];
-    let verification = run.options.verification(&phase.id);
-    if verification.commands.iter().all(|command| reusable.verified.contains(command)) {
-        return Ok(reusable);
-    }
     let check = async {
         let sandbox =
             run.options.sandbox.then(|| Sandbox::new((phase.effect == Effect::Writing).then_some(&run.job.working)));
         let mut workspace = Workspace::new(run.job.working.clone(), &run.id, sandbox.transpose()?);
         workspace.item = assignment.item_as_text();
-        verify::rejection(&verification, &reusable.result, &mut workspace).await
+        verify::rejection(&run.options.verification(&phase.id), result, &mut workspace).await
     };
-    match check.await.inspect_err(|error| run.budget.refuse(keys::redact(format!("{error:#}")))) {
-        Ok(None) => Ok(reusable),
-        _ => Err("its result doesn't pass the new verify command".to_owned()),
-    }
+    matches!(check.await.inspect_err(|error| run.budget.refuse(keys::redact(format!("{error:#}")))), Ok(None))
 }
 
 /// Copies another run's step into this journal. It needn't be synced: a crash would only have it reused once more.

@@ -21,6 +21,9 @@ pub(super) const NAMES_MOVED_AGENT: &str = "its result names an agent that has a
 pub struct StoredOutcomes {
     pub journal: Journal,
     pub overview: Overview,
+    /// The options of each invocation, and which of those came to every step.
+    pub(super) invocations: Vec<RunOptions>,
+    whole_invocations: Vec<usize>,
     /// Workers of layout 1 may have ended steps that the journal lacks, under the keys of that version.
     pub(super) may_have_unquoted_steps: bool,
     /// The files that weren't as the run left them when it was resumed, each with whether `edit` or `write` changed it.
@@ -56,6 +59,8 @@ impl StoredOutcomes {
             }
         }
         Ok(Self {
+            invocations: journal.invocations()?,
+            whole_invocations: journal.whole_invocations()?,
             journal,
             overview,
             by_key,
@@ -98,6 +103,17 @@ impl StoredOutcomes {
     /// It goes up each time that an attempt with this key ends, and not when a driver dies.
     pub(super) fn generation(&self, key: Key) -> usize {
         self.generations.get(&key).copied().unwrap_or(0)
+    }
+
+    /// Whether the attempt's result has passed all of these commands, when it was given or when its run was resumed.
+    pub(super) fn has_passed(&self, attempt: &Attempt, phase: &Phase, commands: &[String]) -> bool {
+        let first = attempt.invocation;
+        let checks = || self.whole_invocations.iter().filter(|&&it| it > first).chain([&first]);
+        let has_run = |command: &String| {
+            let mut options = checks().filter_map(|&it| self.invocations.get(it));
+            options.any(|it| it.verify.iter().any(|(id, other)| *id == phase.id && other == command))
+        };
+        commands.iter().all(has_run)
     }
 
     /// The key for a step that has no attempt.

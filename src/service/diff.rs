@@ -46,6 +46,10 @@ impl Changes {
             .and_then(|last| journal.worktrees().map(|mut all| all.remove(last)).transpose())
             .transpose()?
         {
+            Some(_) if !records.is_empty() => {
+                diff.compose(records.iter().map(|record| &record.edit))?;
+                diff.notes.push("this is from an earlier attempt; nothing of the last one has landed".to_owned());
+            }
             Some(worktree) => {
                 diff.edits = worktree
                     .tree

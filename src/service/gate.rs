@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 
 use super::ending::{Exit, Verdict};
 use super::events::Warnings;
-use crate::compiler::selector::{self, Purpose};
-use crate::engine::{Aggregate, Args, Status, Value};
+use super::select::checked_selector;
+use crate::compiler::selector::Purpose;
+use crate::engine::{Aggregate, Args, Status};
 use crate::plan::{Plan, Selector};
 use crate::project::{Job, RunOptions};
-use crate::runner::StoredOutcomes;
+use crate::text::Code;
 use crate::text::words::{self, clip, count, ticked};
-use crate::text::{Code, Diagnostic};
 
 pub struct Gate {
     conditions: Vec<Condition>,
@@ -87,27 +87,4 @@ pub(super) fn check_phases(plan: &Plan, option: &str, names: &[String]) -> Resul
         );
     }
     Ok(())
-}
-
-/// What a selector gives for a stored run, and the warnings about that.
-pub fn select(stored: &StoredOutcomes, text: &str) -> Result<(Value, Vec<String>)> {
-    let job = stored.journal.job()?;
-    let (selector, doubts) = checked_selector(&job, "--select", text, Purpose::Value)?;
-    let mut warnings: Vec<String> = doubts.iter().map(|it| format!("`--select`: {}", it.in_one_line())).collect();
-    let aggregate = stored.replay(&job)?;
-    if aggregate.execution_status != Status::Finished {
-        warnings.push(format!("run {} is {}, so results may be missing", aggregate.run_id, aggregate.execution_status));
-    }
-    Ok((aggregate.select(&selector, &job.args), warnings))
-}
-
-/// Fails on the checker's errors, and gives its warnings.
-fn checked_selector(job: &Job, option: &str, text: &str, purpose: Purpose) -> Result<(Selector, Vec<Diagnostic>)> {
-    let (selector, diagnostics) = selector::compile(&job.plan, text, purpose);
-    if let Some(error) = diagnostics.iter().find(|diagnostic| diagnostic.is_error()) {
-        bail!("invalid `{option}`: {}", error.in_one_line());
-    }
-    let selector = selector.with_context(|| format!("invalid `{option}`"))?;
-    job.args.select(&selector, false, || format!("`{option}`"))?;
-    Ok((selector, diagnostics))
 }

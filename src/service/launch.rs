@@ -10,10 +10,10 @@ use super::output::check_output;
 use super::request::{Output, RunRequest};
 use super::{columns, rows};
 use crate::engine::{self, Sample};
-use crate::journal::{Overview, RunFolder, StepState};
+use crate::journal::{Overview, RunFolder};
 use crate::models::catalog;
 use crate::models::provider::{self, batch};
-use crate::plan::{Effect, PhaseId, Plan, Route, Selector, Source};
+use crate::plan::{Effect, Plan, Route, Selector, Source};
 use crate::project::inputs::attachments::{Attachments, labels};
 use crate::project::{BackendName, Caps, Folders, Job, RunOptions, Settings, may_be_stored};
 use crate::runner::{Reuse, StoredOutcomes};
@@ -115,23 +115,13 @@ impl Launch {
     }
 
     /// Options that come too late for what the run has done.
-    pub fn check_resumed(&mut self, given: &RunOptions, earlier: &Overview) -> Result<()> {
-        let Self { job, warnings, .. } = self;
+    pub fn check_resumed(&self, given: &RunOptions, earlier: &Overview) -> Result<()> {
         ensure!(
             !given.config.no_project_config
                 || earlier.options.config.no_project_config
-                || job.context_files.0.is_empty(),
+                || self.job.context_files.0.is_empty(),
             "the run has its context files already, so `--no-project-config` comes too late; start it again with `--reuse`"
         );
-        for (index, phase) in job.plan.phases.iter().enumerate() {
-            let is_new = |it: &(String, String)| it.0 == phase.id && !earlier.options.verify.contains(it);
-            if given.verify.iter().any(is_new) && earlier.steps(PhaseId(index)).any(|it| it.state == StepState::Done) {
-                warnings.add(format!(
-                    "the finished steps of `{}` stay without the new `--verify`; a new run with `--reuse` checks them too",
-                    phase.id
-                ));
-            }
-        }
         Ok(())
     }
 

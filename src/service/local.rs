@@ -9,7 +9,7 @@ use super::events::Event;
 use super::launch::Launch;
 use super::models::Choice;
 use crate::agents::external::{Account, SignedIn};
-use crate::agents::{BackendInfo, BackendSetup};
+use crate::agents::{BackendSetup, ChosenBackend};
 use crate::journal::{Lock, RunFolder};
 use crate::models::catalog;
 use crate::plan::Phase;
@@ -29,13 +29,13 @@ pub(super) enum Origin {
 }
 
 impl Launch {
-    pub async fn set_up(mut self, info: BackendInfo, origin: Origin) -> Result<LocalRun> {
+    pub async fn set_up(mut self, chosen: ChosenBackend, origin: Origin) -> Result<LocalRun> {
         let (choice, earlier) = match &origin {
             Origin::New(choice) => (Some(*choice), None),
             Origin::Resumed { stored, .. } => (None, Some(&**stored)),
         };
-        info.check(&self.options)?;
-        for (model, price) in info.installation().into_iter().flat_map(|pi| &pi.models) {
+        chosen.check(&self.options)?;
+        for (model, price) in chosen.installation().into_iter().flat_map(|pi| &pi.models) {
             if let Some(price) = price {
                 self.settings.prices.0.entry(model.clone()).or_insert(*price);
             }
@@ -61,7 +61,7 @@ impl Launch {
         };
         // From here on the caller listens for signals, so that nothing is left half made.
         tokio::task::yield_now().await;
-        let (backend, servers) = info.start(&setup).await?;
+        let (backend, servers) = chosen.start(&setup).await?;
         let (stored, lock, retry) = match origin {
             Origin::Resumed { stored, lock, retry } => (*stored, lock, retry),
             Origin::New(_) => {

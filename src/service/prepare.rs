@@ -15,7 +15,7 @@ use super::models::{self, Choice};
 use super::request::{NewRun, Reruns, RunRequest, Work};
 use super::workflow::Loaded;
 use super::{arguments, cluster, resume};
-use crate::agents::BackendInfo;
+use crate::agents::ChosenBackend;
 use crate::models::provider;
 use crate::plan::Plan;
 use crate::project::inputs::{self, Attachments, Reader};
@@ -35,12 +35,12 @@ pub async fn prepare(request: RunRequest, reporter: Reporter) -> Result<Prepared
     let warnings = Warnings { reporter: reporter.clone(), all: Vec::new() };
     let (mode, gate) = match &request.work {
         Work::New(new) => {
-            let (mut launch, choice, info) = new_launch(&request, new, warnings).await?;
+            let (mut launch, choice, chosen) = new_launch(&request, new, warnings).await?;
             let gate = launch.gate(&request.options)?;
             launch.check_new(&new.arguments, &gate)?;
             launch.check_output(request.output.as_ref())?;
             launch.warn_of_costs();
-            (new_mode(&request, new, launch, choice, info).await?, gate)
+            (new_mode(&request, new, launch, choice, chosen).await?, gate)
         }
         Work::Resume { run, reruns } => resumed(&request, run, reruns, warnings).await?,
     };
@@ -51,7 +51,7 @@ async fn new_launch(
     request: &RunRequest,
     new: &NewRun,
     mut warnings: Warnings,
-) -> Result<(Launch, Choice, BackendInfo), Refusal> {
+) -> Result<(Launch, Choice, ChosenBackend), Refusal> {
     let mut options = request.options.clone();
     let (folders, settings) = options.config.load_for_run(request.folders.clone())?;
     warnings.extend(settings.warnings.clone());
@@ -73,17 +73,17 @@ async fn new_launch(
 
     // Neither a dry run nor a submitter starts an agent, so neither needs anything of Pi.
     let is_here = !request.placement.is_given()? && !new.dry_run;
-    let info = if is_here { BackendInfo::of(&plan, &folders, &settings).await? } else { BackendInfo::BuiltIn };
-    warnings.extend(info.warnings());
-    let choice = models::choose(&plan, &mut options, &settings, info.installation())?;
+    let chosen = if is_here { ChosenBackend::of(&plan, &folders, &settings).await? } else { ChosenBackend::BuiltIn };
+    warnings.extend(chosen.warnings());
+    let choice = models::choose(&plan, &mut options, &settings, chosen.installation())?;
     if !new.dry_run {
         check_choice(choice, &plan, &options, &settings, is_here)?;
     }
-    let context_files = info.context_files(&folders, |warning| warnings.add(warning))?;
+    let context_files = chosen.context_files(&folders, |warning| warnings.add(warning))?;
     let job = Job { plan, args, context_files, working: folders.working.clone() };
     let mut launch = Launch { job, options, folders, settings, warnings, attachments };
     launch.resolve(request, false)?;
-    Ok((launch, choice, info))
+    Ok((launch, choice, chosen))
 }
 
 fn check_choice(choice: Choice, plan: &Plan, options: &RunOptions, settings: &Settings, is_here: bool) -> Result<()> {
@@ -107,7 +107,7 @@ async fn new_mode(
     new: &NewRun,
     mut launch: Launch,
     choice: Choice,
-    info: BackendInfo,
+    chosen: ChosenBackend,
 ) -> Result<Mode> {
     Ok(if new.dry_run {
         launch.warnings.extend(models::unknown_providers(&launch.options, &launch.settings));
@@ -119,7 +119,7 @@ async fn new_mode(
     } else if request.placement.is_given()? {
         Mode::Cluster(Box::new(cluster::prepare_new(&request.placement, &request.options, launch, choice).await?))
     } else {
-        Mode::Local(Box::new(launch.set_up(info, Origin::New(choice)).await?))
+        Mode::Local(Box::new(launch.set_up(chosen, Origin::New(choice)).await?))
     })
 }
 
@@ -139,8 +139,8 @@ async fn resumed(request: &RunRequest, name: &str, reruns: &Reruns, mut warnings
     let mut options = resume::options(given, reruns, &stored.overview.options, &stored.overview)?;
     let (folders, settings) = options.config.load_for_run(folders.clone().moved_to(job.working.clone()))?;
     warnings.extend(settings.warnings.clone());
-    let info = BackendInfo::of(&job.plan, &folders, &settings).await?;
-    warnings.extend(info.warnings());
+    let chosen = ChosenBackend::of(&job.plan, &folders, &settings).await?;
+    warnings.extend(chosen.warnings());
     let mut launch = Launch { job, options, folders, settings, warnings, attachments: Attachments::default() };
     launch.resolve(request, launch.options.backend() != stored.overview.options.backend())?;
     launch.check_resumed(given, &stored.overview)?;
@@ -149,5 +149,5 @@ async fn resumed(request: &RunRequest, name: &str, reruns: &Reruns, mut warnings
     let gate = launch.gate(given)?;
     let retry = if reruns.cancels_batches { Retry::CancelBatches } else { Retry::asked(reruns.retry_dropped) };
     let origin = Origin::Resumed { stored: Box::new(stored), lock, retry };
-    Ok((Mode::Local(Box::new(launch.set_up(info, origin).await?)), gate))
+    Ok((Mode::Local(Box::new(launch.set_up(chosen, origin).await?)), gate))
 }

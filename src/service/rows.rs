@@ -110,7 +110,7 @@ impl Results {
     /// The end of the run says nothing of a row, and a resume goes on with it.
     fn was_cut_off(&self, phase: PhaseId, failure: &Failure) -> bool {
         let stands = self.stored.overview.step(AgentId { phase, index: failure.index }).is_some_and(|step| step.stands);
-        failure.message == Failure::NO_OUTCOME || failure.code == FailureCode::Aborted && !stands
+        failure.is_pending() || failure.code == FailureCode::Aborted && !stands
     }
 
     /// A phase that was skipped may be over something that is no array.

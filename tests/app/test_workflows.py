@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import as_role
+from harness import as_role, until
 from peer import LABELS, Peer
 from ultra_host.drafts import Draft
 
@@ -50,6 +50,17 @@ def test_a_long_message_goes_to_the_long_context_provider(chat, peer):
         chat.settle()
     assert [turn["provider"] for turn in chat.get(MESSAGES).json] == ["default", "long-context"]
     assert [request.body["model"] for request in peer.requests] == ["scripted", "roomy"]
+
+
+def test_a_coding_agent_in_the_settings_is_asked_for_completions(chat):
+    (chat.scratch / "home").mkdir(exist_ok=True)
+    (chat.scratch / "home/settings.json").write_text('{"backend": "claude"}')
+    agent = chat.scratch / "claude"
+    agent.write_text(f"#!/bin/sh\ntouch {chat.scratch}/started\n")
+    agent.chmod(0o755)
+    chat.environment["PATH"] = f"{chat.scratch}:{chat.environment['PATH']}"
+    chat.start(model="haiku").post(MESSAGES, message="Hi")
+    until((chat.scratch / "started").exists)
 
 
 def test_a_completion_remembers_only_its_own_conversation(chat, peer):

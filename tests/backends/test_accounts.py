@@ -104,6 +104,15 @@ def test_tiers_and_the_fallback_name_back_ends(ultra, model):
     }
 
 
+@on("built-in")
+def test_a_run_that_is_resumed_on_another_back_end_takes_its_tiers_along(ultra, model):
+    ultra.environment |= sign_in("claude", ultra.home, model.url)
+    model.script = {"first": [Reply(text="No.")] * 3 + [DONE]}
+    ultra.run([single(model="balanced")]).json(3)
+    spending = ultra.resume("--retry-dropped", "--backend", "claude").json()["spending"]
+    assert {it["model"].split(":")[0] for it in spending} == {"compat/scripted", "claude"}
+
+
 def test_in_the_gallery_one_vendor_verifies_the_findings_of_another(machine, model):
     for agent in ["claude", "codex"]:
         machine.environment |= sign_in(agent, machine.home, model.url)

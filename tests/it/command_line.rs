@@ -224,5 +224,4 @@ fn an_option_that_would_be_ignored_is_refused_or_named() {
     test.ultra(&dear).status(0).stderr_has("would stop before its end");
     test.run().status(0);
     test.resume(&["--no-project-config"]).refused("comes too late");
-    test.resume(&["--verify", "a=false"]).stderr_has("stay without the new `--verify`");
 }

@@ -76,3 +76,14 @@ fn a_phase_that_the_sample_never_reached_may_still_have_work() {
         [500, 0, 30]
     );
 }
+
+#[test]
+fn it_names_the_rows_that_are_too_long_for_the_model() {
+    let test = labeller(&format!("id,text\n1,short\n2,{}\n", "word ".repeat(30_000)));
+    let on = |model| test.ultra(&[&["run", "spec.json", "--dry-run", "--model", model], &with(&[])[..]].concat());
+    on("ollama/qwen3").status(0).stderr_has("at most 32768 tokens, so it may drop `label#1`, with up to about 4");
+    on("openrouter/rekaai/reka-edge").status(0).stderr_has("may drop `label#1`");
+    #[cfg(feature = "local")]
+    on("local/SmolLM2-135M-Instruct").status(0).stderr_has("at most 8192 tokens");
+    assert!(!on("anthropic/claude-sonnet-5-6").status(0).stderr.contains("may drop"));
+}

@@ -15,7 +15,9 @@ fn a_worktree_is_a_clean_checkout_of_the_users_files_with_what_builds_need() {
     test.script("fix#0", [bash("git status --short; git log --format=%s | wc -l; cat mine draft ignored/module; echo x > ignored/module"), write(&absolute, "A\n"), Reply::status(400)]);
     test.script("fix#1", [bash("cat a; git checkout -- . && git clean -fq; git stash -q; echo B > b"), done()]);
     let (before, state) = (files(&test), git_state(&test));
-    test.run_with(&["--isolate", "--concurrency", "1"]).status(3).stderr_has("A dropped step lands nothing");
+    test.run_with(&["--isolate", "--concurrency", "1"])
+        .status(3)
+        .stderr_has("The changes of dropped steps were left out");
     assert_eq!(test.messages("fix#0", "tool")[0], "2\nuncommitted\nuntracked\ndependency\n");
     assert_eq!((test.messages("fix#1", "tool")[0].as_str(), test.read("b").as_str()), ("a\n", "B\n"));
     test.ultra(&["diff", "last", "fix#0"]).stdout_has("+A").stderr_has("never landed");

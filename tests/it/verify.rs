@@ -1,6 +1,6 @@
 //! `--verify`
 
-use crate::changes::{bash, done};
+use crate::changes::{bash, done, repository_with_writers, write};
 use crate::support::*;
 
 fn n(number: u8) -> Reply {
@@ -64,4 +64,51 @@ fn reuse_checks_again_only_with_another_command() {
     test.run_with(&["--verify", "a=echo >> checks", "--reuse", "last"]).status(0);
     assert_eq!((test.read("checks").len(), test.request_count()), (2, 2));
     test.run_with(&["--verify", "a=grep -q 2", "--reuse", "last"]).status(0).at("/return", json!([{"n": 2}, {"n": 2}]));
+}
+
+#[test]
+fn resume_checks_finished_steps_once_with_a_new_command() {
+    let test = Test::phases([fanout("a", json!([0, 1]), "{item}")]).agent("a#0", [n(1), n(2)]).agent("a#1", [n(2)]);
+    test.run().status(0);
+    test.resume(&["--verify", "a=pytset"]).status(130);
+    assert_eq!(test.request_count(), 2);
+
+    let check = ["--verify", "a=echo >> checks; grep -q 2"];
+    let forecast = test.run_with(&[&["--dry-run", "--reuse", "last"], &check[..]].concat()).status(0);
+    assert_has(&forecast.json()["forecast"]["assumptions"].to_string(), "2 reused results pass the new verify");
+
+    test.resume(&check).status(0).at("/return", json!([{"n": 2}, {"n": 2}]));
+    assert_eq!(test.take_asked().iter().filter(|agent| *agent == "a#1").count(), 1);
+    let checks = test.read("checks");
+    test.resume(&[]).status(0).at("/return", json!([{"n": 2}, {"n": 2}]));
+    assert_eq!((test.read("checks"), test.request_count()), (checks, 0));
+}
+
+#[test]
+fn the_results_that_a_mistaken_command_dropped_come_back_for_free() {
+    let test = repository_with_writers();
+    test.script("fix#0", [write("a", "A\n"), done()]);
+    test.script("fix#1", [write("b", "B\n"), done()]);
+    let first = test.run_with(&["--isolate"]).status(0).json()["return"].clone();
+    test.resume(&["--verify", "fix=pytset"]).status(130).stderr_has(" --verify 'fix=COMMAND'");
+    test.resume(&["--verify", "fix=false"]).status(3).stderr_has("Left behind by");
+    test.ultra(&["diff", "last", "fix#0"]).stdout_has("+A").stderr_has("from an earlier attempt");
+
+    test.take_asked();
+    test.resume(&["--verify", "fix=grep -q A a"]).status(0).at("/return", first.clone());
+    test.resume(&[]).status(0).at("/return", first);
+    assert_eq!(test.request_count(), 0);
+    test.resume(&["--verify", "fix=false"]).status(3);
+    test.resume(&["--verify", "fix=true"]).status(0);
+
+    test.ultra(&["undo", "last", "fix#0"]).status(0);
+    assert_eq!((test.read("a"), test.read("b")), ("a\n".into(), "B\n".into()));
+    let shown = test.ultra(&["show", "last"]).stderr;
+    assert!(shown.contains("1 step done;") && !shown.contains("dropped"), "{shown}");
+}
+
+#[test]
+fn a_dropped_step_without_a_summary_is_known_by_its_item() {
+    let test = Test::phases([fanout("a", json!([{"text": "Where is my card?"}]), "{item}")]).agent("a#0", [n(1)]);
+    test.run_with(&["--verify", "a=false"]).status(3).stderr_has(r#"for `{"text":"Where is my card?"}`"#);
 }

@@ -50,13 +50,7 @@ impl Throttle {
     }
 
     pub async fn admit(&self, handle: &AttemptHandle) -> Result<Permit<'_>, Fault> {
-        let _first = match self.queue.try_lock() {
-            Ok(first) => first,
-            Err(_) => {
-                handle.report(Activity::Held);
-                self.queue.lock().await
-            }
-        };
+        let _first = handle.take_turn(&self.queue).await;
         let mut said = None;
         loop {
             handle.check_budget()?;

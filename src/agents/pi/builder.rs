@@ -14,7 +14,7 @@ use super::backend::Pi;
 use super::flags::Flags;
 use super::installation::Installation;
 use super::protocol::Declaration;
-use crate::agents::submission;
+use crate::agents::validation;
 use crate::models::Call;
 use crate::plan::tools::{BLOCKED, BUILDER, OUTPUT};
 use crate::project::{Bundle, ENTRY_POINT, Published};
@@ -195,7 +195,7 @@ impl<'a> Builder<'a> {
 }
 
 fn read<A: DeserializeOwned + JsonSchema>(arguments: &str) -> Result<A> {
-    submission::arguments(arguments, &parameters::<A>())
+    validation::arguments(arguments, &parameters::<A>())
 }
 
 /// Pi lets an extension replace one of its own tools, and providers refuse a request with an odd name in it.

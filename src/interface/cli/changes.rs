@@ -72,7 +72,7 @@ impl Undo {
         } else {
             terminal::tell(&format!("Took back the work of {steps}, in {files}."));
             terminal::tell(&format!("To have it back: ultra undo {id} --revert"));
-            terminal::tell(&format!("To have it done anew: ultra resume {id}"));
+            terminal::tell(&format!("To run those steps again: ultra resume {id}"));
         }
         Ok(Exit::Success)
     }

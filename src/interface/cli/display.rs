@@ -1,5 +1,6 @@
 //! What `run` and `resume` show: while the run is prepared, while it goes on, and when it has ended.
 
+use std::io::{self, IsTerminal};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
@@ -20,10 +21,21 @@ use crate::runner::RunEvent;
 use crate::service::{Ending, Event, Exit, Refusal, Verdict};
 use crate::system::{lock, signals};
 
+/// Of each phase of a dry run. More would scroll the first ones away.
+const MAX_PROMPTS_ON_A_TERMINAL: usize = 20;
+
 pub(super) struct RunDisplay {
     output: Output,
     on_preparation: OnPreparation,
     started: OnceLock<Started>,
+    prompts: Mutex<Prompts>,
+}
+
+#[derive(Default)]
+struct Prompts {
+    /// How many more paragraphs this phase may take, if there is a limit. The last says that some are left out.
+    room: Option<usize>,
+    were_cut: bool,
 }
 
 struct Started {
@@ -39,7 +51,7 @@ struct Started {
 
 impl RunDisplay {
     pub fn new(output: Output) -> Self {
-        Self { output, on_preparation: progress::preparation(), started: OnceLock::new() }
+        Self { output, on_preparation: progress::preparation(), started: OnceLock::new(), prompts: Mutex::default() }
     }
 
     pub fn show(&self, event: Event) {
@@ -55,9 +67,24 @@ impl RunDisplay {
                 self.started.get_or_init(|| Started::new(id, folder, job, options, self.output.format));
             }
             Event::Run(event) => self.notify(event),
-            Event::Prompt(prompt) => self.print_for_people(|| dry_run::paragraph(prompt)),
+            Event::Prompt(prompt) => self.show_prompt(prompt),
             Event::Unreached { phase, prompt, is_after_failure } => {
                 self.print_for_people(|| dry_run::unreached(phase, prompt, is_after_failure));
+            }
+        }
+    }
+
+    fn show_prompt(&self, prompt: &str) {
+        let Prompts { room, were_cut } = &mut *lock(&self.prompts);
+        match room {
+            Some(0) => {}
+            Some(room @ 1) => {
+                (*room, *were_cut) = (0, true);
+                self.print_for_people(|| dry_run::paragraph(dry_run::CUT));
+            }
+            _ => {
+                *room = room.map(|it| it - 1);
+                self.print_for_people(|| dry_run::paragraph(prompt));
             }
         }
     }
@@ -71,6 +98,7 @@ impl RunDisplay {
             (Some(Started { progress: Some(progress), .. }), _) => progress.notify(event),
             (_, RunEvent::Warning(message)) => terminal::warn(message),
             (Some(Started { plan, options, .. }), &RunEvent::News(News::Items { phase, count, left_out, .. })) => {
+                lock(&self.prompts).room = io::stdout().is_terminal().then_some(MAX_PROMPTS_ON_A_TERMINAL + 1);
                 self.print_for_people(|| dry_run::phase(&plan[phase].id, count, &options.resolved_routes()[phase.0]));
                 if left_out > 0 {
                     terminal::tell(&format!("`{}`: {left_out} left out by {}", plan[phase].id, options.thinning()));
@@ -110,7 +138,8 @@ impl RunDisplay {
         let started = self.started.get().expect("a run that has ended has started");
         // A forecast's stand-ins would look like real results.
         let is_made_up = started.folder.is_none() && started.options.reuse.is_some();
-        let has_report = self.output.format != Format::Human || self.output.path.is_none() && !is_made_up;
+        let is_left_out = self.output.path.is_some() || is_made_up || lock(&self.prompts).were_cut;
+        let has_report = self.output.format != Format::Human || !is_left_out;
         let summary = if let Some(folder) = &started.folder {
             outcome::render(
                 &aggregate,

@@ -13,7 +13,7 @@ use crate::engine::{PhaseCounts, Status, Value};
 use crate::interface::view::export::Table;
 use crate::interface::view::{figures, findings, outcome, page, report, spending, terminal, transcript};
 use crate::runner::StoredOutcomes;
-use crate::service::{self, Access, Address, Exit, Results};
+use crate::service::{self, Access, Address, Exit, Results, RowState};
 use crate::system::git::repository_of;
 use crate::text::words::count;
 
@@ -196,5 +196,7 @@ pub(super) fn export(results: &Results, phase: Option<&str>, to: &Destination) -
         ));
     }
     let table = Table::of_rows(&results.job.plan, &rows);
-    to.table(&table).map(|()| format!("{} of `{}`", count(table.rows.len(), "row"), table.name))
+    let missing = rows.all.iter().filter(|row| !matches!(row.state, RowState::Ok(_))).count();
+    let missing = if missing > 0 { format!(", {missing} of them with no result,") } else { String::new() };
+    to.table(&table).map(|()| format!("{} of `{}`{missing}", count(table.rows.len(), "row"), table.name))
 }

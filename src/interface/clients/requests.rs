@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use super::session::refuse_streams;
-use crate::agents::submission;
+use crate::agents::validation;
 use crate::compiler::spec;
 use crate::project::RunOptions;
 use crate::service::{self, NewRun, Reruns, Work};
@@ -122,7 +122,7 @@ pub fn read<A: JsonSchema + DeserializeOwned>(mut arguments: Map<String, Value>)
     if let Some(unknown) = arguments.keys().find(|key| known().all(|it| it != *key)) {
         bail!("there is no argument {}, only {}", ticked(unknown), words::list(known(), "and"));
     }
-    submission::arguments(&Value::from(arguments).to_string(), &schema)
+    validation::arguments(&Value::from(arguments).to_string(), &schema)
 }
 
 /// Most clients are written in JavaScript, whose integers are exact up to 53 bits.

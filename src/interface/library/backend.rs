@@ -6,7 +6,7 @@ use futures::future::BoxFuture;
 use serde_json::Value;
 
 use super::Phase;
-use crate::agents::submission::{self, Schema};
+use crate::agents::validation::{self, Schema};
 use crate::agents::{self, Activity, AttemptHandle, Task};
 use crate::engine::{FailureCode, Fault, Usage};
 use crate::plan::Plan;
@@ -85,7 +85,7 @@ impl<B: Backend> agents::Backend for Adapter<B> {
                     Failure::Session(message) => Fault::new(FailureCode::Session, message),
                 })?,
             };
-            submission::check(&result.to_string(), phase.step.schema.map(|index| &self.validators[index]))
+            validation::check(&result.to_string(), phase.step.schema.map(|index| &self.validators[index]))
                 .map_err(|why| Fault::new(FailureCode::Schema, format!("the result is invalid: {why}")))
         })
     }

@@ -4,10 +4,10 @@ use indexmap::IndexMap;
 
 use crate::engine::{Aggregate, Failure};
 
-/// The largest first.
+/// The largest first. A step that has yet to run, or was undone, hasn't failed.
 pub fn groups(aggregate: &Aggregate) -> Vec<Vec<&Failure>> {
     let mut groups: IndexMap<_, Vec<&Failure>> = IndexMap::new();
-    for failure in aggregate.failures() {
+    for failure in aggregate.failures().filter(|failure| !failure.is_pending()) {
         groups.entry((failure.code, likeness(&failure.message))).or_default().push(failure);
     }
     groups.sort_by(|_, one, _, other| other.len().cmp(&one.len()));

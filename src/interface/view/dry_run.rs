@@ -7,6 +7,8 @@ use crate::interface::view::{forecast, terminal};
 use crate::plan::Route;
 use crate::text::words::count;
 
+pub const CUT: &str = "… and more. To see all prompts and the result, pipe the output, as into `less`.";
+
 pub fn phase(id: &str, items: usize, route: &Route) -> String {
     heading(&format!("{id}: {} on {route}", count(items, "agent")))
 }

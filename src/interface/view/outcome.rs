@@ -30,6 +30,7 @@ pub fn render(
         Status::Running => Style::new().cyan(),
     };
     let (ok, dropped) = aggregate.phases.iter().fold((0, 0), |sum, phase| (sum.0 + phase.ok, sum.1 + phase.dropped));
+    let dropped = dropped - aggregate.failures().filter(|failure| failure.is_pending()).count();
     let dropped = if dropped > 0 { format!(", {dropped} dropped") } else { String::new() };
     text += &format!(
         "\n{} after {}: {} done{dropped}; {}\n",
@@ -78,7 +79,7 @@ fn changes(aggregate: &Aggregate, options: &RunOptions, is_on_cluster: bool) -> 
         text += &format!("To see how: ultra diff {id}\nTo take it back: ultra {undo}\n");
         text.extend(options.commit.then(|| format!("The commits are on the branch {}.\n", branch_of(id))));
     }
-    let dropped: IndexSet<&str> = aggregate.failures().map(|failure| &*failure.agent_id).collect();
+    let dropped: IndexSet<&str> = aggregate.failures().filter(|it| !it.is_pending()).map(|it| &*it.agent_id).collect();
     let left: Vec<_> = all.iter().filter(|file| file.agents.iter().any(|agent| dropped.contains(&**agent))).collect();
     let agents: IndexSet<&str> =
         left.iter().flat_map(|file| &file.agents).map(String::as_str).filter(|it| dropped.contains(it)).collect();
@@ -91,7 +92,9 @@ fn changes(aggregate: &Aggregate, options: &RunOptions, is_on_cluster: bool) -> 
             );
         }
         (None, Some(first)) if options.isolates() => {
-            text += &format!("A dropped step lands nothing. To see what one tried: ultra diff {id} '{first}'\n")
+            text += &format!(
+                "The changes of dropped steps were left out. To see what one tried: ultra diff {id} '{first}'\n"
+            )
         }
         _ => {}
     }
@@ -107,8 +110,18 @@ fn continuation(aggregate: &Aggregate, options: &RunOptions) -> Option<String> {
         Status::Incomplete => command += " --retry-dropped",
         Status::Aborted | Status::Dead => {}
     }
+    let would_recur = |failure: &Failure| failure.code == FailureCode::Session && advice(failure).is_some();
+    if aggregate.execution_status == Status::Incomplete && aggregate.failures().all(would_recur) {
+        command = format!("mend the cause or choose another `--model`, and then {command}");
+    }
     if aggregate.abort_reason.as_ref().is_some_and(|reason| reason.ends_with("` restores that")) {
         command = format!("that `ultra undo`, and then {command}");
+    }
+    let is_named = |script: &str| {
+        aggregate.abort_reason.as_ref().is_some_and(|it| it.contains(&format!("command `{script}` can't be started")))
+    };
+    if let Some((phase, _)) = options.verify.iter().find(|(_, script)| is_named(script)) {
+        command += &format!(" --verify '{phase}=COMMAND'");
     }
     // A limit that was reached would stop it again at once, so twice what was used is offered.
     let (tokens, cost) = (aggregate.usage.total(), aggregate.cost.unwrap_or(0.0));
@@ -131,17 +144,13 @@ fn failures(aggregate: &Aggregate) -> String {
     for alike in causes.iter().take(MAX_CAUSES) {
         let (Failure { code, message, .. }, agents) = (alike[0], alike.iter().map(|it| it.agent_id.as_str()));
         let heading = style(format!("dropped[{code}]")).red().bold().for_stderr();
-        text += &format!("\n{heading} {}\n  {}\n", words::list(agents, "and"), one_line(message));
-        text.extend(
-            advice(*code)
-                .filter(|_| {
-                    !["Pi was lost", "its worker was lost", "the agent is blocked"]
-                        .iter()
-                        .any(|it| message.starts_with(it))
-                        && !["the check `", "conflict with others"].iter().any(|it| message.contains(it))
-                })
-                .map(|advice| format!("  {} {advice}\n", style("help:").cyan().for_stderr())),
-        );
+        text += &format!("\n{heading} {}\n", words::list(agents, "and"));
+        if alike[0].item.is_some() {
+            let subjects: IndexSet<String> = alike.iter().map(|it| subject(it)).collect();
+            text += &format!("  for {}\n", one_line(&words::list(subjects.iter().map(String::as_str), "and")));
+        }
+        text += &format!("  {}\n", one_line(message));
+        text.extend(advice(alike[0]).map(|advice| format!("  {} {advice}\n", style("help:").cyan().for_stderr())));
     }
     if let Some(more) = causes.len().checked_sub(MAX_CAUSES).filter(|&more| more > 0) {
         text += &format!("\n… and {}, in `phaseFailures` of the stored results\n", count(more, "more cause"));
@@ -149,13 +158,26 @@ fn failures(aggregate: &Aggregate) -> String {
     text
 }
 
-fn advice(code: FailureCode) -> Option<&'static str> {
+/// The step's summary, or else its item. A step without a summary has its phase's id for one.
+fn subject(failure: &Failure) -> String {
+    let has_summary = failure.agent_id.rsplit_once('#').is_none_or(|(phase, _)| phase != failure.task);
+    let item = failure.item.as_ref().filter(|_| !has_summary);
+    item.map_or_else(|| failure.task.clone(), |item| item.as_str().map_or_else(|| item.to_json(), str::to_owned))
+}
+
+fn advice(Failure { code, message, .. }: &Failure) -> Option<&'static str> {
+    let says_it_all =
+        ["Pi was lost", "its worker was lost", "the agent is blocked"].iter().any(|it| message.starts_with(it))
+            || ["the check `", "conflict with others"].iter().any(|it| message.contains(it));
+    if says_it_all {
+        return None;
+    }
     Some(match code {
         FailureCode::Auth => "check the provider's key or the agent's sign-in, and the account's balance and quota",
         FailureCode::Transport => "check that the server is up; if it fails only now and then, raise `requestRetries`",
         FailureCode::Schema => "say in the prompt what the schema asks for, loosen the schema, or use a stronger model",
         FailureCode::MissingOutput => "use a model that can call tools, or raise `maxRetries`",
-        FailureCode::Session => "the same request would fail again; change the step's input, its model or the set-up",
+        FailureCode::Session => "the same request would fail again; mend its cause, or use another model",
         FailureCode::Builder => "mend the builder's step; the phases after it can't start without it",
         FailureCode::Aborted => return None,
     })

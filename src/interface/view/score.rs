@@ -131,7 +131,7 @@ fn contest(contest: &Contest) -> String {
     };
     let p_value = if *p_value < 0.001 { "< 0.001".to_owned() } else { format!("= {p_value:.3}") };
     format!(
-        "\nA: {}\nB: {}\n{verdict}: only A has {only_first} right, and only B {only_second} (p {p_value}, McNemar's exact test).\n",
+        "\nA: {}\nB: {}\n{verdict}. Right in A alone: {only_first}; in B alone: {only_second} (p {p_value}, McNemar's exact test).\n",
         accuracy(*first),
         accuracy(*second)
     )

@@ -48,7 +48,6 @@ impl Repository {
         ))?;
         // Files come from another host, to which reqwest doesn't carry the token.
         let client = http::client_for(&url).redirect(redirect::Policy::default()).build()?;
-        fs::create_dir_all(target.with_file_name(""))?;
         let (part, mut failures) = (target.with_added_extension("part"), 0);
         let size = || fs::metadata(&part).map_or(0, |it| it.len());
         let mut furthest = size();
@@ -71,10 +70,9 @@ impl Repository {
     }
 
     async fn go_on(&self, client: &Client, url: &Url, part: &Path, report: Option<&OnPreparation>) -> Result<()> {
-        let (mut out, version) = (File::options().create(true).append(true).open(part)?, part.with_extension("etag"));
-        let mut request = client.get(url.clone());
+        let (mut request, version) = (client.get(url.clone()), part.with_extension("etag"));
         // The last byte is asked for again, since a range past the end is an error.
-        let kept = out.metadata()?.len().saturating_sub(1);
+        let kept = fs::metadata(part).map_or(0, |it| it.len().saturating_sub(1));
         if let Some(etag) = fs::read_to_string(&version).ok().filter(|etag| kept > 0 && !etag.is_empty()) {
             request = request.header(RANGE, format!("bytes={kept}-")).header(IF_RANGE, etag);
         }
@@ -96,6 +94,8 @@ impl Repository {
             }
             status => bail!(Refused(status)),
         };
+        fs::create_dir_all(part.with_file_name(""))?;
+        let mut out = File::options().create(true).append(true).open(part)?;
         out.set_len(bytes)?;
         fs::write(version, response.headers().get(ETAG).map_or(&[][..], |etag| etag.as_bytes()))?;
         let (total_bytes, what) = (

@@ -27,7 +27,7 @@ use tokio::sync::mpsc::unbounded_channel;
 
 use self::chat::Chat;
 use self::generator::{Event, Generator, Request, TooLong};
-pub use self::weights::check;
+pub use self::weights::{check, context_tokens};
 use super::model::{Draft, ErrorKind, History, Listener, Model, ModelSetup, Reply, RequestError};
 use super::preparation::OnPreparation;
 

@@ -12,6 +12,7 @@ use reqwest::StatusCode;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use super::architecture::Architecture;
 use super::convert::{self, Checkpoint};
 use super::download::{Refused, Repository};
 use super::gguf::Gguf;
@@ -20,12 +21,12 @@ use crate::system::files;
 
 const OWNER: &str = "HuggingFaceTB";
 
-/// The models that a short name stands for, each at a fixed commit. The first is plain `local`.
-const PINNED: [(&str, &str); 4] = [
-    ("SmolLM3-3B", "fcdab600285a1a9288ed2b08a38e2499bb9cca79"),
-    ("SmolLM2-1.7B-Instruct", "31b70e2e869a7173562077fd711b654946d38674"),
-    ("SmolLM2-360M-Instruct", "a10cc1512eabd3dde888204e902eca88bddb4951"),
-    ("SmolLM2-135M-Instruct", "12fd25f77366fa6b3b4b768ec3050bf629380bac"),
+/// The models that a short name stands for, each with a fixed commit and its context. The first is plain `local`.
+const PINNED: [(&str, &str, u64); 4] = [
+    ("SmolLM3-3B", "fcdab600285a1a9288ed2b08a38e2499bb9cca79", 65_536),
+    ("SmolLM2-1.7B-Instruct", "31b70e2e869a7173562077fd711b654946d38674", 8192),
+    ("SmolLM2-360M-Instruct", "a10cc1512eabd3dde888204e902eca88bddb4951", 8192),
+    ("SmolLM2-135M-Instruct", "12fd25f77366fa6b3b4b768ec3050bf629380bac", 8192),
 ];
 
 /// `name` is empty, a pinned name, `OWNER/NAME[/FILE.gguf][@REVISION]`, a GGUF file, or a folder of safetensors.
@@ -65,6 +66,15 @@ pub fn check(name: &str) -> Result<()> {
         path if path.is_dir() => Ok(()),
         _ => Origin::on_hub(name).map(drop),
     }
+}
+
+/// Known for a GGUF file on this machine, and for a pinned model.
+pub fn context_tokens(name: &str) -> Option<u64> {
+    if Path::new(name).is_file() {
+        return Some(Architecture::of(&mut Gguf::open(name.as_ref()).ok()?).ok()?.context as u64);
+    }
+    let Origin::Hub { repository, .. } = Origin::on_hub(name).ok()? else { return None };
+    PINNED.iter().find(|(_, commit, _)| *commit == repository.revision).map(|(.., context)| *context)
 }
 
 async fn quantise(checkpoint: Checkpoint, file: &Path, on_preparation: &OnPreparation) -> Result<()> {
@@ -110,15 +120,15 @@ impl Origin {
         let (owner, name) = id.split_once('/').unwrap_or((OWNER, if id.is_empty() { PINNED[0].0 } else { id }));
         let (name, gguf) =
             name.split_once('/').filter(|it| it.1.ends_with(".gguf")).map_or((name, None), |it| (it.0, Some(it.1)));
-        let pinned = PINNED.iter().find(|(known, _)| owner == OWNER && known.eq_ignore_ascii_case(name));
+        let pinned = PINNED.iter().find(|(known, ..)| owner == OWNER && known.eq_ignore_ascii_case(name));
         let is_word = |word: &str| word.starts_with(char::is_alphanumeric) && !word.contains('/');
         if pinned.is_none() && !(id.contains('/') && is_word(owner) && is_word(name) && !name.ends_with(".gguf")) {
-            let pinned = crate::text::words::list(PINNED.map(|(name, _)| name), "or");
+            let pinned = crate::text::words::list(PINNED.map(|(name, ..)| name), "or");
             bail!(
                 "there is no such file or folder; after `local/`, write a path, OWNER/NAME or OWNER/NAME/FILE.gguf on Hugging Face, or {pinned}"
             );
         }
-        let (name, commit) = pinned.copied().unwrap_or((name, "main"));
+        let (name, commit) = pinned.map_or((name, "main"), |it| (it.0, it.1));
         let repository = Repository { id: format!("{owner}/{name}"), revision: revision.unwrap_or(commit).to_owned() };
         Ok(Self::Hub { repository, gguf: gguf.map(str::to_owned) })
     }

@@ -39,6 +39,10 @@ pub(super) fn of(job: &Job, options: &RunOptions, settings: &Settings, tallies: 
         let counter = Counter::new(job, options, phase, &route.model);
         let mut estimate = Estimate { phase, route, tally, counter, assumptions: &mut assumptions };
         let steps = estimate.steps(tallies, &spreads);
+        if tally.unverified > 0 {
+            estimate
+                .assume(&format!("has its {} pass the new verify command", count(tally.unverified, "reused result")));
+        }
         spreads.push(if steps[1] > 0.0 { steps.map(|it| it / steps[1]) } else { [1.0; 3] });
         let expected = estimate.expected(steps, options, settings);
         let reasons = tally.reasons.values().cloned().collect();

@@ -3,6 +3,7 @@
 //! It has no journal, so no real run can ever resume it or reuse what it made up.
 
 mod forecast;
+mod overflow;
 mod pattern;
 mod placeholder;
 mod precedent;
@@ -15,12 +16,14 @@ use std::num::NonZeroUsize;
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Map, Value, json};
 
+use self::overflow::Overflow;
 use self::placeholder::Placeholders;
 use self::precedent::Precedent;
+use self::size::Size;
 use self::tally::Tally;
 use super::events::RunEvent;
 use super::reuse::{NEW_VALUES, Reuse};
-use crate::agents::submission::{self, Schema};
+use crate::agents::validation::{self, Schema};
 use crate::engine::{
     AgentId, Aggregate, Assignment, Command, Event, FailureCode, Fault, Identity, Origin, Outcome, Usage,
 };
@@ -54,7 +57,7 @@ impl<'a> DryRun<'a> {
             let (phase, index) = addressee(plan, &name)?;
             if !answer.is_null() {
                 let validator = plan[phase].step.schema.map(|index| &validators[index]);
-                submission::check(&answer.to_string(), validator)
+                validation::check(&answer.to_string(), validator)
                     .map_err(|why| anyhow!("the answer for {} is invalid: {why}", ticked(&name)))?;
             }
             answers.insert((phase, index), answer);
@@ -80,9 +83,13 @@ impl<'a> DryRun<'a> {
         let in_order =
             RunOptions { sequential: true, concurrency: Some(NonZeroUsize::MIN), batch: None, ..self.options.clone() };
         let (plan, mut engine) = (&self.job.plan, self.job.engine(&in_order, 1)?);
-        let mut tallies: Vec<Tally> =
-            plan.numbered_phases().map(|(id, _)| Tally { precedent: self.precedent(id), ..Tally::default() }).collect();
         let routes = self.options.resolved_routes();
+        let tally = |(id, phase): (PhaseId, _)| Tally {
+            precedent: self.precedent(id),
+            overflow: Overflow::new(self.job, self.options, phase, &routes[id.0]),
+            ..Tally::default()
+        };
+        let mut tallies: Vec<Tally> = plan.numbered_phases().map(tally).collect();
         let (mut unused, mut misfits): (BTreeSet<_>, HashSet<PhaseId>) =
             (self.answers.keys().collect(), HashSet::new());
         while let Some(command) = engine.poll() {
@@ -125,8 +132,11 @@ impl<'a> DryRun<'a> {
             });
             let result = assignment.prompt().and_then(|prompt| {
                 read(agent, &prompt.text);
-                let turn = tally.size.prompts;
-                tally.size.add(&prompt.text);
+                let (turn, size) = (tally.size.prompts, Size::of(&prompt.text));
+                tally.size.add(size);
+                if let Some(overflow) = &mut tally.overflow {
+                    overflow.observe(size, || agent.name(plan));
+                }
                 (tally.shared, tally.guessed) = (prompt.shared, tally.guessed + usize::from(is_guessed));
                 let made_up = || tally.precedent.as_ref()?.stand_in(turn, &assignment.item);
                 match answer {
@@ -147,6 +157,9 @@ impl<'a> DryRun<'a> {
             });
             tally.result_bytes += result.as_ref().map_or(0, |result| result.to_string().len());
             engine.handle(Event::Ended(agent, Outcome { result, usage: Usage::default() }, Origin::Ran));
+        }
+        for warning in tallies.iter().filter_map(|tally| tally.overflow.as_ref()?.warning()) {
+            notify(&RunEvent::Warning(warning));
         }
         for &(phase, index) in unused {
             let name = index.map_or(plan[phase].id.clone(), |index| AgentId { phase, index }.name(plan));
@@ -199,9 +212,10 @@ impl<'a> DryRun<'a> {
         {
             return Err(Some(format!("`{}` would run again, and may change its files", plan[writer].id)));
         }
-        let found = reuse.find(self.job, self.options, assignment, &self.definitions[id.0]).await.map(|it| it.result);
-        let displaced = &mut tallies[id.0].displaced;
-        match found {
+        let found = reuse.find(self.job, self.options, assignment, &self.definitions[id.0]).await;
+        let Tally { displaced, unverified, .. } = &mut tallies[id.0];
+        *unverified += usize::from(!is_guessed && found.as_ref().is_ok_and(|it| !it.is_verified));
+        match found.map(|it| it.result) {
             found if is_guessed => {
                 displaced.extend(found);
                 Err(Some(TO_COME.to_owned()))

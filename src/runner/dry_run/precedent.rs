@@ -54,7 +54,7 @@ impl Precedent {
         let mut last_end = 0;
         for step in steps.iter().step_by(steps.len().div_ceil(MOST_STEPS)) {
             let original = &overview.attempts[step.original];
-            size.add(&journal.transcript(step, 0).ok()?.first()?.text);
+            size.add(Size::of(&journal.transcript(step, 0).ok()?.first()?.text));
             results.extend(journal.outcome(step).ok()?);
             usage.push(Some(overview.spent_on(step).0).filter(|it| !it.incomplete)?);
             milliseconds += original.ended? - original.started;

@@ -29,10 +29,14 @@ pub(super) struct Counter {
 }
 
 impl Size {
-    pub fn add(&mut self, prompt: &str) {
-        self.prompts += 1;
-        self.bytes += prompt.len();
-        self.image_tokens += labels(prompt).map(|label| label.tokens).sum::<usize>();
+    pub fn of(prompt: &str) -> Self {
+        Self { prompts: 1, bytes: prompt.len(), image_tokens: labels(prompt).map(|label| label.tokens).sum() }
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.prompts += other.prompts;
+        self.bytes += other.bytes;
+        self.image_tokens += other.image_tokens;
     }
 }
 

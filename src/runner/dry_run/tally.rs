@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::overflow::Overflow;
 use super::precedent::Precedent;
 use super::size::Size;
 use crate::engine::forecast::Reason;
@@ -22,11 +23,14 @@ pub(super) struct Tally {
     pub result_bytes: usize,
     /// The names of the agents whose results are real.
     pub reused: HashSet<String>,
+    /// How many of those have yet to pass a verify command.
+    pub unverified: usize,
     /// Results that made-up steps have the keys of. Equal steps are told apart by their order, so these are left for
     /// real steps that come later.
     pub displaced: Vec<Value>,
     pub reasons: IndexMap<String, Reason>,
     pub precedent: Option<Precedent>,
+    pub overflow: Option<Overflow>,
 }
 
 impl Tally {

@@ -33,8 +33,6 @@ pub struct Source {
     pub stored: Mutex<StoredOutcomes>,
     /// The last definition of each of the other run's phases.
     definitions: HashMap<String, Definition>,
-    /// The other run's options in each invocation.
-    invocations: Vec<RunOptions>,
     files_left: BTreeMap<String, LeftFile>,
     /// By phase: a file that no step claimed, and that isn't as the other run left it.
     unclaimed_change: Mutex<HashMap<String, Option<String>>>,
@@ -42,8 +40,8 @@ pub struct Source {
     has_same_context: bool,
     /// `None` if both runs work in one folder.
     checkouts: Option<Checkouts>,
-    trusted: Vec<String>,
-    endpoints: BTreeMap<String, String>,
+    /// Of the new run.
+    options: RunOptions,
 }
 
 pub struct Reusable {
@@ -52,8 +50,8 @@ pub struct Reusable {
     pub result: Value,
     pub transcript: Vec<Entry>,
     pub wrote: Vec<String>,
-    /// The verify commands that it has passed.
-    pub verified: Vec<String>,
+    /// Whether it has passed the new run's verify commands.
+    pub is_verified: bool,
 }
 
 impl Source {
@@ -66,13 +64,11 @@ impl Source {
             overview.definitions.iter().map(|(id, it)| (overview.phases[id.0].name.clone(), it.clone())).collect();
         Ok(Self {
             definitions,
-            invocations: source.journal.invocations()?,
             files_left: source.journal.files_left()?,
             unclaimed_change: Mutex::default(),
             has_same_context: source.journal.job()?.context_files.say_the_same_as(&job.context_files),
             checkouts: Checkouts::of(Path::new(&overview.working), &job.working),
-            trusted: options.trust.clone(),
-            endpoints: options.endpoints.clone(),
+            options: options.clone(),
             is_inherited: AtomicBool::new(false),
             stored: Mutex::new(source),
         })
@@ -99,7 +95,7 @@ impl Source {
     ) -> Result<Reusable, String> {
         let phase = &job.plan[assignment.agent.phase];
         let (attempt, mut reusable) = self.look_up(phase, assignment, definition, fallback)?;
-        let is_trusted = self.trusted.contains(&phase.id);
+        let is_trusted = self.options.trust.contains(&phase.id);
         let distrusted = |what: &str| format!("{what}; `--trust {}` would reuse it", phase.id);
         if !is_trusted && reusable.transcript.iter().any(|entry| entry.kind == EntryKind::Queued) {
             return Err(distrusted("the operator steered it"));
@@ -163,7 +159,7 @@ impl Source {
             return Err("the context files changed".to_owned());
         }
         let (original, model) = (&source.overview.attempts[attempt.original], &definition.route.model);
-        if let Some((old, new)) = self.endpoint(original, model).zip(self.endpoints.get(model))
+        if let Some((old, new)) = endpoint(&source, original, model).zip(self.options.endpoints.get(model))
             && old != *new
         {
             return Err(format!("`{model}` was at {old}, and is at {new} now"));
@@ -182,19 +178,11 @@ impl Source {
         if source.names_moved_agent(attempt, assignment, &result) {
             return Err(NAMES_MOVED_AGENT.to_owned());
         }
-        let verified =
-            self.invocations.get(original.invocation).map(|it| it.verification(&phase.id).commands).unwrap_or_default();
+        let is_verified = source.has_passed(attempt, phase, &self.options.verification(&phase.id).commands);
         Ok((
             original.clone(),
-            Reusable { source: self.clone(), route: definition.route, result, transcript, wrote, verified },
+            Reusable { source: self.clone(), route: definition.route, result, transcript, wrote, is_verified },
         ))
-    }
-
-    /// Version 1 of the journal has only the server of `compat/` models.
-    fn endpoint(&self, attempt: &Attempt, model: &str) -> Option<String> {
-        let options = self.invocations.get(attempt.invocation)?;
-        let of_compat = options.last_base_url.as_ref().filter(|_| model.starts_with("compat/"));
-        options.endpoints.get(model).cloned().or_else(|| Some(provider::endpoint_at(&Url::parse(of_compat?).ok()?)))
     }
 
     /// Fails unless all that a writer changed is as its run left it.
@@ -222,6 +210,13 @@ impl Source {
         }
         changed.map_or(Ok(()), |path| Err(format!("{path} is no longer as its run left it")))
     }
+}
+
+/// Version 1 of the journal has only the server of `compat/` models.
+fn endpoint(source: &StoredOutcomes, attempt: &Attempt, model: &str) -> Option<String> {
+    let options = source.invocations.get(attempt.invocation)?;
+    let of_compat = options.last_base_url.as_ref().filter(|_| model.starts_with("compat/"));
+    options.endpoints.get(model).cloned().or_else(|| Some(provider::endpoint_at(&Url::parse(of_compat?).ok()?)))
 }
 
 pub(super) fn refuse_batches(journal: &Journal) -> Result<()> {

@@ -8,7 +8,7 @@ use super::placement::Placement;
 use super::{follow, reach};
 use crate::agents::BuiltIn;
 use crate::cluster::{Cluster, Mirror, Revision, Start, Submission};
-use crate::journal::RunHeader;
+use crate::journal::{Overview, RunHeader, StepState};
 use crate::plan::Effect;
 use crate::project::inputs::Attachments;
 use crate::project::{BackendName, RunOptions};
@@ -88,6 +88,7 @@ pub async fn prepare_resumed(
     let mut launch = Launch { job, options, folders, settings, warnings, attachments };
     launch.resolve(request, launch.options.backend() != before.backend())?;
     launch.check_resumed(given, &stored.overview)?;
+    warn_of_unverified(&mut launch, given, &stored.overview);
     launch.check_output(request.output.as_ref())?;
     launch.check_prices(Some(&stored))?;
     let gate = launch.gate(given)?;
@@ -102,6 +103,19 @@ pub async fn prepare_resumed(
 }
 
 /// What isn't given stays as it was `last` time.
+/// Only a worker that makes a step can run a command on its result.
+fn warn_of_unverified(launch: &mut Launch, given: &RunOptions, earlier: &Overview) {
+    for (id, phase) in launch.job.plan.numbered_phases() {
+        let is_new = |it: &(String, String)| it.0 == phase.id && !earlier.options.verify.contains(it);
+        if given.verify.iter().any(is_new) && earlier.steps(id).any(|it| it.state == StepState::Done) {
+            launch.warnings.add(format!(
+                "on a cluster, the finished steps of `{0}` don't get the new `--verify`, unless `--redo {0}` runs them again",
+                phase.id
+            ));
+        }
+    }
+}
+
 fn submission(
     placement: &Placement,
     given: &RunOptions,
@@ -139,7 +153,7 @@ fn submission(
         lost_after: placement.lost_after.or(last.as_ref().map(|last| last.lost_after)).unwrap_or(LOST_AFTER),
         options: options.clone(),
         concurrency: last.as_ref().map_or(settings.concurrency, |last| last.concurrency),
-        max_retries: settings.max_retries,
+        max_retries: settings.max_reminders,
         max_turns: settings.max_turns,
         retry_dropped: false,
         shares_folder,

@@ -13,6 +13,7 @@ use serde_json::Value;
 
 pub(super) use anthropic::BINDING_BETA;
 pub use chat::output_tokens;
+pub use ollama::context as ollama_context;
 pub use request::attached;
 pub(super) use request::{Declaration, Request};
 pub use response::Decoder;

@@ -12,9 +12,13 @@ use crate::models::provider::thinking::Thinking;
 /// Ollama's own default is a few thousand tokens, which a tool's output fills at once.
 const CONTEXT_TOKENS: u64 = 32_768;
 
+pub fn context() -> u64 {
+    std::env::var("OLLAMA_CONTEXT_LENGTH").ok().and_then(|tokens| tokens.parse().ok()).unwrap_or(CONTEXT_TOKENS)
+}
+
 pub(super) fn body(request: &Request) -> Value {
-    let chosen = std::env::var("OLLAMA_CONTEXT_LENGTH").ok().and_then(|tokens| tokens.parse().ok());
-    let mut body = json!({"model": request.model, "stream": true, "truncate": false, "options": {"num_ctx": chosen.unwrap_or(CONTEXT_TOKENS)}});
+    let mut body =
+        json!({"model": request.model, "stream": true, "truncate": false, "options": {"num_ctx": context()}});
     let system = json!({"role": "system", "content": request.system});
     body["tools"] = request.tools.iter().map(tool).collect();
     body["messages"] = std::iter::once(system).chain(request.messages().into_iter().flat_map(messages)).collect();

@@ -47,3 +47,19 @@ fn tools_outside_a_checkout_are_refused() {
     let cluster = Cluster::new(Test::phases([single("a", "Look").step("tools", json!(["ls"]))]));
     cluster.run(&[]).refused("need a git commit");
 }
+
+#[test]
+#[ignore = "needs Temporal and Pi"]
+fn a_submitter_can_lower_a_workers_trust_in_pis_folder_and_never_raise_it() {
+    let extension = "import {writeFileSync} from 'node:fs'; export default () => writeFileSync('../loaded', '');";
+    let test = Test::phases([single("a", "Hi")]).file(".pi/extensions/local.ts", extension);
+    let cluster = Cluster::new(test);
+    for (of_worker, of_submitter, is_loaded) in
+        [("false", "true", false), ("true", "false", false), ("true", "true", true)]
+    {
+        let queue = format!("{of_worker}-{of_submitter}");
+        let _worker = cluster.worker(&["--task-queue", &queue, "--pi-trust", of_worker]);
+        cluster.run(&["--task-queue", &queue, "--backend", "pi", "--pi-trust", of_submitter]).status(0);
+        assert_eq!(cluster.path("../loaded").exists(), is_loaded, "{queue}");
+    }
+}

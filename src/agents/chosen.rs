@@ -16,7 +16,7 @@ use crate::project::{BackendName, ContextFiles, Folders, RunOptions, Settings};
 use crate::tools::{Server, mcp};
 use crate::workspace::Sandbox;
 
-pub enum BackendInfo {
+pub enum ChosenBackend {
     BuiltIn,
     Pi(Box<Installation>),
 }
@@ -37,7 +37,7 @@ impl Backend for BesidePi {
     }
 }
 
-impl BackendInfo {
+impl ChosenBackend {
     pub async fn of(plan: &Plan, folders: &Folders, settings: &Settings) -> Result<Self> {
         if settings.backend != BackendName::Pi {
             return BuiltIn::check(&plan.phases).map(|()| Self::BuiltIn);
