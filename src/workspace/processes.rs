@@ -1,8 +1,11 @@
 //! The processes that one step has started. All of them end with it, or with Ultra if that is killed.
 
-use std::fs;
+use std::ffi::OsStr;
 use std::io::{self, PipeWriter, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::process::Stdio;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessSession};
 use rustix::process::{Pid, Signal, getpid, kill_process, kill_process_group, test_kill_process_group};
@@ -80,17 +83,27 @@ pub fn end_orphans_of(run_id: &str) {
     end_marked(RUN_MARK, run_id);
 }
 
-fn end_marked(variable: &str, value: &str) {
-    for process in marked(format!("{variable}={value}")).filter(|&process| process != getpid()) {
+/// Gives them some time to end by themselves.
+pub(super) fn wait_for_marked(variable: &str, value: &OsStr, patience: Duration) {
+    let began = Instant::now();
+    while began.elapsed() < patience && marked(variable, value).next().is_some() {
+        thread::sleep(Duration::from_millis(20));
+    }
+    end_marked(variable, value);
+}
+
+fn end_marked(variable: &str, value: impl AsRef<OsStr>) {
+    for process in marked(variable, value.as_ref()) {
         let _ = kill_process(process, Signal::KILL);
     }
 }
 
-/// The processes with this entry in their environment. Without `/proc`, as on macOS, there are none.
-fn marked(entry: String) -> impl Iterator<Item = Pid> {
+/// The other processes with this in their environment. Without `/proc`, as on macOS, there are none.
+fn marked(variable: &str, value: &OsStr) -> impl Iterator<Item = Pid> {
+    let entry = [variable.as_bytes(), b"=", value.as_bytes()].concat();
     fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |process| {
-        let id = Pid::from_raw(process.file_name().to_str()?.parse().ok()?)?;
+        let id = Pid::from_raw(process.file_name().to_str()?.parse().ok()?).filter(|&id| id != getpid())?;
         let environment = fs::read(process.path().join("environ")).ok()?;
-        environment.split(|&byte| byte == 0).any(|other| other == entry.as_bytes()).then_some(id)
+        environment.split(|&byte| byte == 0).any(|other| other == entry).then_some(id)
     })
 }

@@ -71,6 +71,26 @@ fn a_killed_step_goes_on_in_its_worktree() {
 }
 
 #[test]
+fn a_resume_waits_for_the_git_that_a_killed_run_has_left() {
+    let test = repository_with_writers().agent("fix#0", [write("a", "A\n"), done()]);
+    let (real, log) = (test.shell("command -v git").stdout, test.path("../log").display().to_string());
+    let slow = format!(
+        "#!/bin/sh\ncase \"$*\" in *'read-tree --reset -u'*)\n\
+         if [ -e {log} ]; then echo next >> {log}; else echo began > {log}; sleep 2; echo ended >> {log}; fi\n\
+         esac\nexec {} \"$@\"\n",
+        real.trim()
+    );
+    let path = format!("{}:{}", test.path("../bin").display(), std::env::var("PATH").unwrap());
+    let test = test.file("../bin/git", slow).env("PATH", &path);
+    test.shell("chmod +x ../bin/git").status(0);
+    let mut run = test.start_run(&["spec.json", "--isolate", "--limit", "1"]);
+    wait_for("the checkout", || test.path("../log").exists());
+    run.kill().and_then(|()| run.wait()).unwrap();
+    test.resume(&[]).status(0);
+    assert_eq!([test.read("../log"), test.read("a")], ["began\nended\nnext\n", "A\n"]);
+}
+
+#[test]
 fn a_landing_that_is_killed_halfway_is_whole_after_a_resume() {
     let test = repository_with_writers()
         .agent("fix#0", [bash("mkdir many; for n in $(seq 100 399); do echo $n > many/$n; done"), done()]);

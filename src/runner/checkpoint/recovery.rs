@@ -9,15 +9,17 @@ use anyhow::Result;
 
 use super::tracker::{Log, Tracker, UNDER_WAY, UnderWay, changed_at};
 use crate::journal::{Change, FileChange, Journal, WorktreeRecord};
-use crate::workspace::checkpoint::{Edit, Index, Reach, Store, Worktree};
+use crate::workspace::checkpoint::{Edit, Index, Reach, Store, Worktree, wait_for_git_in};
 
 /// A command may have changed files for this long after the run's last sign of life.
 const LAST_MOMENTS: Duration = Duration::from_millis(400);
 
 /// The caller has the run's lock, and no invocation runs. The journal has so many `attempts`.
 pub fn recover(journal: &Journal, attempts: usize, mut warn: impl FnMut(String)) -> Result<Option<Tracker>> {
+    let place = journal.folder.checkpoint_path();
+    wait_for_git_in(&place);
     let Some((_, last)) = journal.checkpoint()? else { return Ok(None) };
-    let (store, log) = (Arc::new(Store::open(&journal.folder.checkpoint_path())?), |changes| journal.amend(changes));
+    let (store, log) = (Arc::new(Store::open(&place)?), |changes| journal.amend(changes));
     let mut tracker = Tracker::of(Index::open(store.clone(), last));
     let pending: Vec<Edit> = journal.edits()?.into_iter().filter(|it| it.is_pending).map(|it| it.edit).collect();
     store.clear_drafts(&pending);

@@ -6,11 +6,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::time::Duration;
 use std::{env, thread};
 
 use anyhow::{Context, Result, ensure};
 
 use crate::system::keys;
+use crate::workspace::processes::wait_for_marked;
 
 pub(super) struct Git {
     command: Command,
@@ -98,6 +100,13 @@ impl Git {
 
     pub fn line(self) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.bytes()?).trim_end().to_owned())
+    }
+}
+
+/// Git outlives a killed Ultra, and may still be writing in the store or in a worktree.
+pub fn wait_for_git_in(store: &Path) {
+    if store.exists() {
+        wait_for_marked("GIT_DIR", store.as_os_str(), Duration::from_secs(60));
     }
 }
 

@@ -19,6 +19,7 @@ mod worktree;
 
 pub use branch::Branch;
 pub use edit::{Edit, Version};
+pub use git::wait_for_git_in;
 pub use ignored::Ignored;
 pub use index::{Index, Reach};
 #[cfg(feature = "temporal")]
