@@ -85,6 +85,45 @@ fn a_table_that_is_drawn_by_column_keeps_its_rows_and_its_empty_cells() {
 }
 
 #[test]
+fn a_lone_cell_keeps_its_column_and_a_wrapped_one_its_order() {
+    let cells = [
+        (10, 34, "Day"),
+        (60, 34, "Text"),
+        (110, 34, "Sum"),
+        (10, 18, "2"),
+        (60, 26, "Rent of"),
+        (60, 18, "May"),
+        (110, 10, "7"),
+    ];
+    let drawn: String = cells.iter().map(|(x, y, text)| format!("BT /F 6 Tf {x} {y} Td ({text}) Tj ET ")).collect();
+    let lines = ["Day       Text      Sum", "          Rent of", "2         May", "                    7"];
+    assert_eq!(items(&echo().file("a.pdf", pdf(&[&drawn])), &["--files", "x=a.pdf"])[0]["text"], lines.join("\n"));
+}
+
+#[test]
+fn a_docx_says_what_its_fonts_styles_and_equations_show() {
+    let run = |text: &str| format!("<r><t>{text}</t></r>");
+    let fraction = |above, below| format!("<f><num>{}</num><den>{}</den></f>", run(above), run(below));
+    let paragraphs = [
+        run("5 ")
+            + "<r><rPr><rFonts ascii='Symbol'/></rPr><t>m</t></r>"
+            + &run("g")
+            + "<r><sym font='Symbol' char='F0A3'/></r>",
+        run("2")
+            + &fraction("1", "2")
+            + &run("=")
+            + &fraction("a+b", "c")
+            + &format!("<rad><deg/><e>{}</e></rad>", run("x-1")),
+        run("Shown") + "<r><rPr><rStyle val='Note'/></rPr><t>, and not</t></r>",
+    ];
+    let styles = "<styles><style styleId='Hidden'><rPr><vanish/></rPr></style>\
+                  <style styleId='Note'><basedOn val='Hidden'/></style></styles>";
+    let body = format!("<document><body><p>{}</p></body></document>", paragraphs.join("</p><p>"));
+    let test = echo().file("a.docx", zipped(&[("word/document.xml", &body), ("word/styles.xml", styles)]));
+    assert_eq!(items(&test, &["--files", "x=a.docx"])[0]["text"], "5 μg≤\n\n2 1/2=(a+b)/c√(x-1)\n\nShown");
+}
+
+#[test]
 fn images_and_scanned_pages_go_with_their_own_step_also_after_a_resume() {
     let test = Test::phases([fanout("a", json!("{args.x}"), "{item}")])
         .agent("a#1", [Reply::status(400), Reply::submit(json!({}))]);

@@ -125,6 +125,7 @@ fn a_title_is_skipped_where_the_table_makes_that_plain() {
     }
     let words = json!([{"a": "w", "b": "x", "c": "y", "d": "z"}]);
     read("a.csv", "Made by,Ana,,\na,b,c,d\nw,x,y,z\n").at("/return", words.clone());
+    read("a.csv", "id,text,,\nT1,crash,bug,ana\nT2,refund,billing,bob\n").refused("column 3 has cells and no name");
     read("a.csv", "Report,,,,\n,a,b,c,d\n,w,x,y,z\n").at("/return", words);
 }
 

@@ -1,6 +1,6 @@
 //! Workbooks as inputs. tests/it/peers has those that LibreOffice writes.
 
-use rust_xlsxwriter::{ExcelDateTime, Format, Workbook};
+use rust_xlsxwriter::{ExcelDateTime, Format, Formula, Workbook};
 
 use crate::inputs::{echo, read};
 use crate::support::office::zipped;
@@ -13,6 +13,7 @@ pub fn of_each_kind() -> (Vec<u8>, Value) {
     let format = |code| Format::new().set_num_format(code);
     let time = |text| ExcelDateTime::parse_from_str(text).unwrap();
     sheet.write(0, 0, "Tickets of March").unwrap();
+    sheet.write_row(2, 12, ["rate", "zip4", "invoice", "loss"]).unwrap();
     sheet
         .write_row(2, 1, ["id", "text", "sum", "zip", "price", "share", "day", "moment", "time", "flag", "blank"])
         .unwrap();
@@ -23,7 +24,15 @@ pub fn of_each_kind() -> (Vec<u8>, Value) {
         .unwrap()
         .write(3, 10, true)
         .unwrap();
-    for (column, number, code) in [(4, 501.0, "00000"), (5, 2.5, "0.00"), (6, 0.155, "0%")] {
+    for (column, number, code) in [
+        (4, 501.0, "00000"),
+        (5, 2.5, "0.00"),
+        (6, 0.155, "0%"),
+        (12, 15.0, "0\\%"),
+        (13, 21_341_234.0, "00000\\-0000"),
+        (14, 12_345.0, "\"INV-\"000"),
+        (15, 0.5, "0.0%_);[Red]\\(0.0%\\)"),
+    ] {
         sheet.write_with_format(3, column, number, &format(code)).unwrap();
     }
     for (column, text, code) in
@@ -33,7 +42,8 @@ pub fn of_each_kind() -> (Vec<u8>, Value) {
     }
     workbook.add_worksheet().set_hidden(true).write(0, 0, "A list to pick from").unwrap();
     let record = json!({"id": "007", "text": "Zoë & <b>\n  twice", "sum": "0.3", "zip": "00501", "price": "2.50", "share": "15.5%",
-        "day": "2026-03-01", "moment": "2026-03-01T10:30:59", "time": "08:05:00", "flag": "TRUE", "blank": ""});
+        "day": "2026-03-01", "moment": "2026-03-01T10:30:59", "time": "08:05:00", "flag": "TRUE", "blank": "",
+        "rate": "15%", "zip4": "02134-1234", "invoice": "INV-12345", "loss": "50.0%"});
     (workbook.save_to_buffer().unwrap(), json!([record]))
 }
 
@@ -41,6 +51,18 @@ pub fn of_each_kind() -> (Vec<u8>, Value) {
 fn a_sheet_reads_as_its_csv_would() {
     let (bytes, expected) = of_each_kind();
     read("a.XLSX", bytes).status(0).at("/return", expected).stderr_has("a.XLSX#Sheet1, row 1: 1 row above the header");
+}
+
+#[test]
+fn the_zero_that_a_program_stores_for_each_formula_is_no_value() {
+    let with = |results: [&str; 2]| {
+        let mut workbook = Workbook::new();
+        let sheet = workbook.add_worksheet().write(0, 0, "sum").unwrap();
+        sheet.write_column(1, 0, results.map(|result| Formula::new("=1+1").set_result(result))).unwrap();
+        read("a.xlsx", workbook.save_to_buffer().unwrap())
+    };
+    with(["0", "0"]).refused("row 2 of `Sheet1` has a formula that was never computed");
+    with(["0", "2"]).at("/return", json!([{"sum": "0"}, {"sum": "2"}]));
 }
 
 #[test]

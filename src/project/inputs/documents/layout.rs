@@ -11,6 +11,8 @@ const WORD_GAP: f64 = 0.15;
 const CELL_GAP: f64 = 1.5;
 const LINE_GAP: f64 = 0.6;
 const PARAGRAPH_GAP: f64 = 1.7;
+const ROW_GAP: f64 = 3.5;
+const TALLEST_CELL: f64 = 12.0;
 const MOST_CELL_CHARACTERS: usize = 32;
 /// The width of a character in a table's row, in points.
 const COLUMN: f64 = 5.0;
@@ -62,16 +64,43 @@ impl Layout {
 
     pub fn into_text(mut self) -> String {
         self.join_rows();
+        self.lines.retain(|line| !line.cells.is_empty());
+        self.raise_wrapped_lines();
         let in_rows = self.lines.iter().filter(|line| line.cells.len() > 1).flat_map(|line| &line.cells);
         let margin = in_rows.map(|(x, _)| *x).fold(f64::INFINITY, f64::min);
         let (mut text, mut above) = (String::new(), None);
-        for line in self.lines.iter().filter(|line| !line.cells.is_empty()) {
+        for (line, is_in_table) in self.lines.iter().zip(self.in_tables()) {
             if let Some(above) = above.replace(line.baseline) {
                 text += if (line.baseline - above).abs() > PARAGRAPH_GAP * line.size { "\n\n" } else { "\n" };
             }
-            text += &line.write(margin);
+            text += &line.write(is_in_table.then_some(margin));
         }
         text
+    }
+
+    /// A cell of several lines may begin above the rest of its row, and yet be drawn after it.
+    fn raise_wrapped_lines(&mut self) {
+        for index in 1..self.lines.len() {
+            let [row, line] = [&self.lines[index - 1], &self.lines[index]];
+            let is_above = (LINE_GAP * line.size..TALLEST_CELL * line.size).contains(&(row.baseline - line.baseline));
+            let has_room = index == 1 || self.lines[index - 2].baseline < line.baseline;
+            let is_beside = line.direction == row.direction && line.cells[0].0 > row.cells[0].0 + COLUMN;
+            if is_above && has_room && is_beside && (row.cells.len() > 1 || row.is_short()) {
+                self.lines.swap(index - 1, index);
+            }
+        }
+    }
+
+    /// For each line, whether it is a table's row, or a lone cell next to one.
+    fn in_tables(&self) -> Vec<bool> {
+        let mut found: Vec<bool> = self.lines.iter().map(|line| line.cells.len() > 1).collect();
+        let downward = (1..found.len()).map(|index| (index - 1, index));
+        for (from, to) in downward.clone().chain(downward.rev().map(|(above, below)| (below, above))) {
+            let [neighbour, line] = [&self.lines[from], &self.lines[to]];
+            let is_near = (line.baseline - neighbour.baseline).abs() <= ROW_GAP * line.size;
+            found[to] |= found[from] && is_near && (line.is_short() || neighbour.cells.len() > 1);
+        }
+        found
     }
 
     /// A table or a form may be drawn column by column.
@@ -105,11 +134,11 @@ impl Line {
         self.cells.iter().all(|(_, text)| text.chars().count() <= MOST_CELL_CHARACTERS)
     }
 
-    /// Each of several cells stands at its own column, so that an empty one shows.
-    fn write(&self, margin: f64) -> String {
+    /// Given a table's `margin`, each cell stands at its own column, so that an empty one shows.
+    fn write(&self, margin: Option<f64>) -> String {
         let (mut row, mut width) = (String::new(), 0);
         for (x, text) in &self.cells {
-            let column = if self.cells.len() > 1 { (((x - margin) / COLUMN) as usize).min(MOST_COLUMNS) } else { 0 };
+            let column = margin.map_or(0, |margin| (((x - margin) / COLUMN) as usize).min(MOST_COLUMNS));
             let (gap, text) = (column.saturating_sub(width).max(if row.is_empty() { 0 } else { 2 }), text.trim_end());
             row += &(" ".repeat(gap) + text);
             width += gap + text.chars().count();

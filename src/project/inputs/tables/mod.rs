@@ -1,6 +1,7 @@
 //! CSV, TSV and workbooks, as records.
 
 pub mod delimited;
+mod number_format;
 mod ods;
 mod sheet;
 mod table;

@@ -8,7 +8,8 @@ use anyhow::{Result, bail};
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion, escape};
 
-use super::sheet::{self, Digits, Sheet};
+use super::number_format::{NumberFormat, is_shown_as_id};
+use super::sheet::{self, Sheet};
 use crate::project::inputs::archive::Archive;
 
 pub(super) const CONTENT: &str = "content.xml";
@@ -105,8 +106,9 @@ fn value(cell: &BytesStart, shown: String) -> String {
     let typed = match attribute(cell, "office:value-type").as_str() {
         // LibreOffice may store a flag as a number.
         "float" if matches!(shown.as_str(), "TRUE" | "FALSE") => None,
-        "float" | "percentage" | "currency" => {
-            attribute(cell, "office:value").parse().ok().map(|number| Digits::like(&shown).write(number))
+        kind @ ("float" | "percentage" | "currency") => {
+            let number = attribute(cell, "office:value").parse().ok().filter(|&it| !is_shown_as_id(it, &shown));
+            number.map(|number| NumberFormat::from_example(&shown, kind == "percentage").write(number))
         }
         "date" => Some(sheet::date_time(&attribute(cell, "office:date-value"))),
         "time" => {

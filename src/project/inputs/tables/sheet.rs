@@ -58,36 +58,6 @@ impl Sheet {
     }
 }
 
-/// How a cell's format writes a number, as far as that loses nothing.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Digits {
-    whole: usize,
-    decimals: usize,
-    is_percent: bool,
-}
-
-impl Digits {
-    /// From a format such as `00000` or `0.00%`, or from a number that was written in it.
-    pub fn like(pattern: &str) -> Self {
-        let digits = pattern.trim_start_matches('-').trim_end_matches('%').trim_end();
-        let (whole, decimals) = digits.split_once('.').unwrap_or((digits, ""));
-        let is_plain = whole.bytes().chain(decimals.bytes()).all(|byte| byte.is_ascii_digit()) && digits.len() < 30;
-        let (whole, decimals) = if is_plain { (whole.len(), decimals.len()) } else { (0, 0) };
-        Self { whole: if digits.starts_with('0') { whole } else { 0 }, decimals, is_percent: pattern.ends_with('%') }
-    }
-
-    pub fn write(self, number: f64) -> String {
-        let number = if self.is_percent { number * 100.0 } else { number };
-        // Spreadsheets show 15 digits, which hides the errors of binary fractions.
-        let rounded = if number.fract() == 0.0 { number } else { format!("{number:.14e}").parse().unwrap_or(number) };
-        let text = rounded.abs().to_string();
-        let (whole, decimals) = text.split_once('.').unwrap_or((&text, ""));
-        let point = if self.decimals + decimals.len() > 0 { "." } else { "" };
-        let (sign, percent) = (if rounded < 0.0 { "-" } else { "" }, if self.is_percent { "%" } else { "" });
-        format!("{sign}{whole:0>0$}{point}{decimals:0<1$}{percent}", self.whole, self.decimals)
-    }
-}
-
 /// A time of day, or a duration.
 pub(super) fn clock_time(seconds: f64) -> String {
     let (sign, seconds) = (if seconds < 0.0 { "-" } else { "" }, seconds.abs().round() as u64);

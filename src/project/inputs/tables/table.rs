@@ -85,6 +85,8 @@ fn title_rows(rows: &[Row]) -> usize {
         let heads_numbers = header.has_word_above_numbers(below(index));
         // A header may have a year in it. One column of texts with commas looks like a title over a spaced table.
         let is_like_header = !header.cells.iter().any(|cell| is_number(cell)) && !header.is_spaced();
+        // Under a header that names only some of its columns, the first record fills them all.
+        let is_like_header = is_like_header && (widest == 1 || !header.resembles(below(index)));
         !below(index).is_empty()
             && match (is_set_apart, heads_numbers) {
                 (true, true) => true,
@@ -170,6 +172,12 @@ impl Row {
         let is_word = |cell: &str| !cell.contains(|it: char| it.is_ascii_digit());
         let has_numbers = |column: usize| !below.is_empty() && below.iter().all(|row| is_number(row.cell(column)));
         self.filled().any(|column| is_word(self.cell(column)) && has_numbers(column))
+    }
+
+    /// Whether a cell stands again further down its column, digits aside, as `T1` does above `T2`.
+    fn resembles(&self, below: &[Self]) -> bool {
+        let shape = |cell: &str| cell.replace(|it: char| it.is_ascii_digit(), "0");
+        self.filled().any(|column| below.iter().any(|row| shape(row.cell(column)) == shape(self.cell(column))))
     }
 
     fn start(&self) -> String {

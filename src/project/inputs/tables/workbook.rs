@@ -13,7 +13,7 @@ pub fn read(file: &str, bytes: &[u8], chosen: Option<&str>, notes: &mut Vec<Stri
     let is_wanted = |name: &str| chosen.is_none_or(|chosen| chosen.trim().to_lowercase() == name.trim().to_lowercase());
     let sheets = || match archive::open(bytes)? {
         archive if archive.index_for_name(ods::CONTENT).is_some() => ods::sheets(archive, is_wanted),
-        _ => xlsx::sheets(bytes, is_wanted),
+        archive => xlsx::sheets(archive, is_wanted),
     };
     let mut sheets = sheets().with_context(|| format!("can't read {file}"))?;
     let names = |sheets: &[Sheet]| words::series(&sheets.iter().map(|it| ticked(&it.name)).collect::<Vec<_>>(), "and");
