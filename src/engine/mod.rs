@@ -24,7 +24,7 @@ mod steps;
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
-pub use aggregate::{Aggregate, ChangedFile, Identity, PhaseCounts, Spending, Status};
+pub use aggregate::{Aggregate, ChangedFile, Identity, Spending, Status};
 pub use assignment::{AgentId, Assignment};
 pub use eval::Value;
 pub use events::{Command, Event, News, Origin};

@@ -1,5 +1,7 @@
 //! A fan-out's items beside their results, each traced back to the row of the input that it came from.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result, bail};
 
 use crate::engine::{AgentId, Aggregate, Failure, FailureCode, Sample, Value};
@@ -24,8 +26,11 @@ pub struct Rows<'a> {
     /// The argument that the first parts are rows of, if they are.
     pub table: Option<&'a str>,
     pub all: Vec<Row<'a>>,
+    /// Those that an earlier phase dropped, so that they never became items. Each has its index there.
+    pub lost: Vec<(usize, Row<'a>)>,
 }
 
+#[derive(Clone)]
 pub struct Row<'a> {
     /// A record for each phase of the lineage.
     pub parts: Vec<Value>,
@@ -76,6 +81,8 @@ impl Results {
         let count = items.as_list().len();
         let sample = self.options().sample().filter(|_| Sample::applies_to(&plan[id])).map(|it| it.choose(count));
         let (results, failures) = (&aggregate.phase_results[id.0].1, &aggregate.phase_failures[id.0].1);
+        let is_recovery = over.is_some_and(|it| matches!(it.source, Source::Failures(_)));
+        let mut reached = HashSet::new();
         let row = |(index, item): (usize, &Value)| {
             let step = sample
                 .as_ref()
@@ -90,6 +97,9 @@ impl Results {
             };
             // The null of a dropped step has no producer, and keeps its place.
             let origin = by_step.get(origin_of(item).unwrap_or(index));
+            reached.extend(origin.and_then(|row| row.step));
+            // What a step makes of that null is no result of the row.
+            let state = origin.filter(|row| !is_recovery && row.result().is_none()).map_or(state, |row| row.state);
             let (mut parts, mut branches) =
                 origin.map(|row| (row.parts.clone(), row.branches.clone())).unwrap_or_default();
             parts.push(as_record(item, over, key, origin.and_then(|row| row.result())));
@@ -104,7 +114,12 @@ impl Results {
             .filter(|_| key.is_none())
             .and_then(|it| if let Source::Arg(name) = &it.source { Some(name.as_str()) } else { None });
         let (lineage, table) = parent.as_ref().map_or((Vec::new(), own_table), |it| (it.lineage.clone(), it.table));
-        Rows { phase: id, lineage: lineage.into_iter().chain([id]).collect(), table, all }
+        let is_lost = |(_, row): &(usize, &Row)| {
+            matches!(row.state, RowState::Dropped(_)) && row.step.is_none_or(|step| !reached.contains(&step))
+        };
+        let earlier = parent.iter().filter(|_| !is_recovery).flat_map(Rows::with_lost);
+        let lost = earlier.filter(is_lost).map(|(index, row)| (index, Row { step: None, ..row.clone() })).collect();
+        Rows { phase: id, lineage: lineage.into_iter().chain([id]).collect(), table, all, lost }
     }
 
     /// The end of the run says nothing of a row, and a resume goes on with it.
@@ -122,6 +137,21 @@ impl Results {
     }
 }
 
+impl<'a> Rows<'a> {
+    /// All that a score must count, each with its index.
+    pub fn with_lost(&self) -> impl Iterator<Item = (usize, &Row<'a>)> {
+        self.all.iter().enumerate().chain(self.lost.iter().map(|(index, row)| (*index, row)))
+    }
+
+    /// The step that made the row's result, or dropped it.
+    pub fn agent_of(&self, row: &Row, plan: &Plan) -> String {
+        match row.state {
+            RowState::Dropped(failure) => failure.agent_id.clone(),
+            _ => AgentId { phase: self.phase, index: row.step.unwrap_or(0) }.name(plan),
+        }
+    }
+}
+
 impl RowState<'_> {
     pub fn name(self) -> &'static str {
         match self {
@@ -133,6 +163,10 @@ impl RowState<'_> {
 }
 
 impl<'a> Row<'a> {
+    pub fn has_run(&self) -> bool {
+        !matches!(self.state, RowState::NotRun)
+    }
+
     pub fn result(&self) -> Option<&'a Value> {
         if let RowState::Ok(result) = self.state { Some(result) } else { None }
     }

@@ -48,6 +48,61 @@ fn a_cell_is_read_as_what_the_field_holds() {
 }
 
 #[test]
+fn numbers_and_lists_match_as_people_write_them() {
+    let cases = [
+        (json!([1.5, 1234]), ["1,5", "1.234"], 2),
+        (json!([1234.5, 1234]), ["$1,234.50", "1,234"], 2),
+        (json!([1.234, 0.125]), ["1,234", "0,125"], 2),
+        (json!([-1234.5, 1e21]), ["-1 234,50 €", "1e21"], 2),
+        (json!([1.234, 15]), ["1,234", "1.5"], 0),
+        (json!([0.15, 0.075]), ["15%", "7.5 %"], 2),
+        (json!([15, 0.075]), ["15%", "7.5%"], 1),
+        (json!([9007199254740993_u64, 0]), ["9007199254740992", "%"], 0),
+        (json!([[], [1.5, 2]]), ["1", "2.00, 1.50"], 1),
+        (json!([["Smith, John"], ["Doe, Jane", "Li"]]), ["Smith, John", "Li; Doe, Jane"], 2),
+    ];
+    for (given, [first, second], right) in cases {
+        let test = labeller(&format!("text,gold\na,\"{first}\"\nb,\"{second}\"\n"));
+        test.script("label#0", [Reply::submit(json!({"n": given[0]}))]);
+        test.script("label#1", [Reply::submit(json!({"n": given[1]}))]);
+        test.run_with(&TEXT_ONLY).status(0);
+        let found = test.ultra(&["eval", "last", "label", "--expect", "n=gold", "--format", "json"]).json();
+        assert_eq!(found["right"], right, "{first} and {second}");
+    }
+}
+
+#[test]
+fn an_example_from_another_argument_must_not_be_a_scored_row() {
+    let test = Test::phases([fanout("a", json!("{args.rows}"), "{args.examples} {item}")]).agent("a", label("bug"));
+    let test = test.file("t.csv", "text,gold\na,bug\n").file("others.csv", "text,gold\nb,bug\n");
+    let eval = |examples| {
+        test.run_with(&with(&["--arg", examples])).status(0);
+        test.ultra(&["eval", "last", "a", "--expect", "label=gold"])
+    };
+    eval("examples=@others.csv").status(0);
+    eval("examples=@t.csv").refused("`{args.examples}` showed the model a row that is scored");
+}
+
+#[test]
+fn a_row_that_an_earlier_phase_dropped_is_wrong_in_each_later_one() {
+    for over in ["{a.results}", "{a.results[].label}", "{a.results | where label}"] {
+        let (b, c) = (fanout("b", json!(over), "{item}"), fanout("c", json!("{b.results}"), "{item}"));
+        let test = Test::phases([fanout("a", json!("{args.rows}"), "{item}"), b, c]);
+        let test = ["a", "b", "c"].iter().fold(test, |test, phase| test.agent(phase, label("bug")));
+        let test = test.file("t.csv", "text,gold\nx,bug\ny,bug\nz,bug\n").agent("a#1", [Reply::status(400)]);
+        test.run_with(&TEXT_ONLY).status(3);
+        for phase in ["b", "c"] {
+            let found = test.ultra(&["eval", "last", phase, "--expect", "label=gold", "--format", "json"]).json();
+            assert_eq!(["rows", "right", "dropped", "notRun"].map(|key| &found[key]), [3, 2, 1, 0], "{over}");
+            assert_eq!([&found["misses"][0]["agent"], &found["misses"][0]["item"]["text"]], ["a#1", "y"]);
+        }
+        let rows = test.ultra(&["show", "last", "--rows", "c", "--format", "csv"]);
+        assert_eq!(rows.stdout.matches(",ok,").count(), 2, "{over}");
+        assert_ne!(rows.stdout.contains(",dropped,"), rows.stderr.contains("leaves out 1 row"), "{over}");
+    }
+}
+
+#[test]
 fn compare_pairs_steps_by_item_and_says_what_is_more_than_chance() {
     let table =
         |order: &str| "text,gold\n".to_owned() + &order.chars().map(|text| format!("{text},bug\n")).collect::<String>();

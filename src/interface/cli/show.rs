@@ -9,7 +9,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::destination::{Destination, Format};
-use crate::engine::{PhaseCounts, Status, Value};
+use crate::engine::{Status, Value};
 use crate::interface::view::export::Table;
 use crate::interface::view::{figures, findings, outcome, page, report, spending, terminal, transcript};
 use crate::runner::StoredOutcomes;
@@ -188,12 +188,9 @@ pub(super) fn export(results: &Results, phase: Option<&str>, to: &Destination) -
         return to.text(&page::render(results)?).map(|()| "the run's page".to_owned());
     }
     let rows = results.rows(service::fan_out(&results.job.plan, phase)?);
-    let earlier = rows.lineage.iter().filter(|id| **id != rows.phase).map(|id| &results.aggregate.phases[id.0]);
-    for PhaseCounts { id, dropped, .. } in earlier.filter(|counts| counts.dropped > 0) {
-        terminal::warn(&format!(
-            "`{id}` dropped {}, which these rows may lack; `--rows {id}` has all",
-            count(*dropped, "item")
-        ));
+    if !rows.lost.is_empty() {
+        let (lost, first) = (count(rows.lost.len(), "row"), &results.job.plan[rows.lineage[0]].id);
+        terminal::warn(&format!("this leaves out {lost} that an earlier phase dropped; `--rows {first}` has all"));
     }
     let table = Table::of_rows(&results.job.plan, &rows);
     let missing = rows.all.iter().filter(|row| !matches!(row.state, RowState::Ok(_))).count();

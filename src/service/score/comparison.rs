@@ -10,9 +10,9 @@ use serde_json::json;
 use super::evaluation::Score;
 use super::expectation::{Expectation, is_right, shown_item};
 use super::statistics::chance_of_split;
-use crate::engine::{AgentId, Status, Usage, Value};
+use crate::engine::{Status, Usage, Value};
 use crate::service::columns::names_in;
-use crate::service::rows::{self, Results, Row, RowState, Rows};
+use crate::service::rows::{self, Results, Row, Rows};
 
 const SIGNIFICANCE: f64 = 0.05;
 
@@ -85,9 +85,7 @@ pub fn compare(runs: [&Results; 2], phase: Option<&str>, expectations: &[Expecta
             accuracy = if scored.is_ok() { Some(scored) } else { accuracy.or(Some(scored)) };
         }
         let difference = |pair: &[&Row; 2]| {
-            let agent = |side: usize| {
-                AgentId { phase: rows[side].phase, index: pair[side].step.unwrap_or(0) }.name(&runs[side].job.plan)
-            };
+            let agent = |side: usize| rows[side].agent_of(pair[side], &runs[side].job.plan);
             Some(Difference {
                 answers: differing(pair.map(Row::result))?,
                 item: shown_item(runs[1], &rows[1], pair[1]),
@@ -97,15 +95,11 @@ pub fn compare(runs: [&Results; 2], phase: Option<&str>, expectations: &[Expecta
         phases.push(PhaseComparison {
             phase: name.to_owned(),
             paired: pairs.len(),
-            unpaired: rows.each_ref().map(|it| it.all.iter().filter(|row| has_run(row)).count() - pairs.len()),
+            unpaired: rows.each_ref().map(|it| it.with_lost().filter(|(_, row)| row.has_run()).count() - pairs.len()),
             differences: pairs.iter().filter_map(difference).collect(),
         });
     }
     Ok(Comparison { runs: runs.map(summary), phases, accuracy: accuracy.transpose()? })
-}
-
-fn has_run(row: &Row) -> bool {
-    !matches!(row.state, RowState::NotRun)
 }
 
 /// Rows are the same by the columns that both models saw, or else by all that both have. Equal ones pair in order.
@@ -126,11 +120,11 @@ fn pair<'a>(runs: [&Results; 2], rows: &'a [Rows<'a>; 2]) -> Vec<[&'a Row<'a>; 2
         json!([columns.iter().map(|it| row.parts[0].peek(it)).collect::<Vec<_>>(), row.branches]).to_string()
     };
     let mut waiting: HashMap<String, VecDeque<&Row>> = HashMap::new();
-    for row in &rows[0].all {
+    for (_, row) in rows[0].with_lost() {
         waiting.entry(identity(row)).or_default().push_back(row);
     }
-    let pairs = rows[1].all.iter().filter_map(|row| Some([waiting.get_mut(&identity(row))?.pop_front()?, row]));
-    pairs.filter(|pair| pair.iter().all(|row| has_run(row))).collect()
+    let pairs = rows[1].with_lost().filter_map(|(_, row)| Some([waiting.get_mut(&identity(row))?.pop_front()?, row]));
+    pairs.filter(|pair| pair.iter().all(|row| row.has_run())).collect()
 }
 
 fn differing(results: [Option<&Value>; 2]) -> Option<[Value; 2]> {

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::expectation::{Expectation, Judge, is_right, shown_item};
 use super::statistics::interval;
-use crate::engine::{AgentId, Value};
-use crate::service::rows::{self, Results, Row, RowState};
+use crate::engine::Value;
+use crate::service::rows::{self, Results, Row};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -66,7 +66,7 @@ pub struct Confusion {
 
 #[derive(Serialize)]
 pub struct Miss {
-    /// Among the phase's rows, from 1.
+    /// Among the rows of the agent's phase, from 1.
     pub row: usize,
     pub agent: String,
     pub field: String,
@@ -85,9 +85,8 @@ impl Score {
 pub fn evaluate(results: &Results, phase: &str, expectations: &[Expectation]) -> Result<Evaluation> {
     let rows = results.rows(rows::fan_out(&results.job.plan, Some(phase))?);
     let judges: Vec<Judge> = expectations.iter().map(|it| it.judge(results, &rows)).collect::<Result<_>>()?;
-    let ran: Vec<(usize, &Row)> =
-        rows.all.iter().enumerate().filter(|(_, row)| !matches!(row.state, RowState::NotRun)).collect();
-    ensure!(!ran.is_empty(), "no step of `{phase}` has ended");
+    ensure!(rows.all.iter().any(Row::has_run), "no step of `{phase}` has ended");
+    let ran: Vec<(usize, &Row)> = rows.with_lost().filter(|(_, row)| row.has_run()).collect();
     let (mut fields, mut misses) = (Vec::new(), Vec::new());
     for judge in &judges {
         let Expectation { field, column } = judge.expectation.clone();
@@ -96,8 +95,7 @@ pub fn evaluate(results: &Results, phase: &str, expectations: &[Expectation]) ->
             let Some((expected, given)) = judge.expected(row).map(|it| (it, judge.given(row))) else { continue };
             *pairs.entry((expected.clone(), given.clone())).or_default() += 1;
             if given.as_ref() != Some(&expected) {
-                let agent = AgentId { phase: rows.phase, index: row.step.unwrap_or(0) }.name(&results.job.plan);
-                let item = shown_item(results, &rows, row);
+                let (agent, item) = (rows.agent_of(row, &results.job.plan), shown_item(results, &rows, row));
                 misses.push(Miss { row: index + 1, agent, field: field.clone(), expected, given, item });
             }
         }
@@ -114,7 +112,7 @@ pub fn evaluate(results: &Results, phase: &str, expectations: &[Expectation]) ->
         phase: phase.to_owned(),
         dropped: known().filter(|(row, _)| row.result().is_none()).count(),
         unknown: ran.len() - score.rows,
-        not_run: rows.all.len() - ran.len(),
+        not_run: rows.with_lost().count() - ran.len(),
         score,
         fields,
         misses,

@@ -1,12 +1,15 @@
 //! `--expect FIELD=COLUMN`: what a row's result should have, and what it has.
 
+use std::collections::HashSet;
 use std::str::FromStr;
 
 use anyhow::{Result, bail, ensure};
 
 use super::label::Kind;
+use super::notation::Notation;
 use crate::engine::Value;
 use crate::plan::{Filter, Source};
+use crate::project::Job;
 use crate::service::columns::{names_in, require};
 use crate::service::rows::{Results, Row, Rows};
 use crate::text::words::ticked;
@@ -21,6 +24,7 @@ pub struct Expectation {
 pub(super) struct Judge<'a> {
     pub expectation: &'a Expectation,
     kind: Kind,
+    notation: Notation,
 }
 
 impl FromStr for Expectation {
@@ -41,39 +45,72 @@ impl Expectation {
             bail!("the items of `{}` come from no table, so they have no known answers", phase.id)
         };
         require(column, &names_in(results.job.args.get(table).as_list()), &format!("the table `{table}`"))?;
-        ensure!(
-            results.options().columns_of(table).is_some_and(|shown| !shown.contains(column)),
-            "the model was shown the column {}, so it could copy the answer; run again with `--columns {table}=…` and only the others",
-            ticked(column)
-        );
-        let is_on_column = |filter: &Filter| matches!(filter, Filter::Equals(field, _) if field == column);
-        let mut tokens = results.job.plan.phases[..=rows.phase.0].iter().flat_map(|phase| phase.step.prompt.tokens());
-        if let Some(token) =
-            tokens.find(|it| it.source == Source::Arg(table.to_owned()) && it.filters.iter().any(is_on_column))
-        {
-            bail!(
-                "`{}` showed the model which rows have that answer; take examples from another file",
-                results.job.plan.spell(token)
-            );
-        }
+        self.check_hidden(results, rows, table)?;
         let mut fields = names_in(rows.all.iter().filter_map(Row::result));
         let declared = results.job.plan.schema_of(phase).and_then(|schema| schema["properties"].as_object());
         fields.extend(declared.into_iter().flat_map(|it| it.keys()).map(String::as_str));
         require(field, &fields, &format!("a result of `{}`", phase.id))?;
-        let kind = rows.all.iter().find_map(|row| Kind::of(row.result()?.peek(field)?));
-        Ok(Judge { expectation: self, kind: kind.unwrap_or_default() })
+        let given = || rows.all.iter().filter_map(|row| row.result()?.peek(field));
+        // An empty list doesn't say what it holds.
+        let telling = given().find(|it| it.as_array().is_some_and(|list| !list.is_empty()));
+        let kind = telling.into_iter().chain(given()).find_map(Kind::of).unwrap_or_default();
+        let cells = rows.all.iter().filter_map(|row| row.parts.first()?.peek(column)?.as_str());
+        let notation = Notation::of(cells.filter(|_| matches!(kind, Kind::Number)));
+        // A field has its percentages all as 15 or all as 0.15, and only its results say which.
+        let judges = [true, false].map(|is_percent_a_fraction| Judge {
+            expectation: self,
+            kind,
+            notation: Notation { is_percent_a_fraction, ..notation },
+        });
+        let right = |judge: &Judge| rows.all.iter().filter(|row| judge.expected(row) == judge.given(row)).count();
+        Ok(judges.into_iter().max_by_key(right).expect("there are two"))
+    }
+
+    fn check_hidden(&self, results: &Results, rows: &Rows, table: &str) -> Result<()> {
+        let (Job { plan, args, .. }, column) = (&results.job, &self.column);
+        let is_shown = |argument: &str| results.options().columns_of(argument).is_none_or(|it| it.contains(column));
+        ensure!(
+            !is_shown(table),
+            "the model was shown the column {}, so it could copy the answer; run again with `--columns {table}=…` and only the others",
+            ticked(column)
+        );
+        let is_on_column = |filter: &Filter| matches!(filter, Filter::Equals(field, _) if field == column);
+        let shown = results.options().columns_of(table).unwrap_or_default();
+        let question = |record: &Value| Value::from_iter(shown.iter().filter_map(|it| record.field(it))).to_json();
+        let scored: HashSet<String> =
+            rows.all.iter().filter(|row| row.has_run()).map(|row| question(&row.parts[0])).collect();
+        let answers_one = |example: &Value| example.peek(column).is_some() && scored.contains(&question(example));
+        for token in plan.phases[..=rows.phase.0].iter().flat_map(|phase| phase.step.prompt.tokens()) {
+            let Source::Arg(argument) = &token.source else { continue };
+            ensure!(
+                argument != table || !token.filters.iter().any(is_on_column),
+                "`{}` showed the model which rows have that answer; take examples from another file",
+                plan.spell(token)
+            );
+            ensure!(
+                !is_shown(argument) || !results.aggregate.select(token, args).as_list().iter().any(answers_one),
+                "`{}` showed the model a row that is scored, with its answer; take examples from other rows",
+                plan.spell(token)
+            );
+        }
+        Ok(())
     }
 }
 
 impl Judge<'_> {
     /// `None` if the row has no known answer.
     pub fn expected(&self, row: &Row) -> Option<String> {
-        Some(self.kind.label(row.parts.first()?.peek(&self.expectation.column)?)).filter(|label| !label.is_empty())
+        let (cell, given) = (row.parts.first()?.peek(&self.expectation.column)?, self.field_of(row));
+        Some(self.kind.label(cell, self.notation, given.unwrap_or(&Value::Null))).filter(|label| !label.is_empty())
     }
 
     /// `None` if the row has no result.
     pub fn given(&self, row: &Row) -> Option<String> {
-        Some(self.kind.label(row.result()?.peek(&self.expectation.field).unwrap_or(&Value::Null)))
+        self.field_of(row).map(|given| self.kind.label(given, self.notation, given))
+    }
+
+    fn field_of<'a>(&self, row: &Row<'a>) -> Option<&'a Value> {
+        Some(row.result()?.peek(&self.expectation.field).unwrap_or(&Value::Null))
     }
 }
 

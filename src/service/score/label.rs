@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use super::notation::Notation;
 use crate::engine::Value;
+
+const SEPARATORS: [char; 3] = [',', ';', '|'];
 
 /// What the field holds, which says how the cell is read.
 #[derive(Clone, Copy, Default)]
@@ -11,7 +14,8 @@ pub(super) enum Kind {
     Text,
     Number,
     Flag,
-    List,
+    Texts,
+    Numbers,
 }
 
 impl Kind {
@@ -20,27 +24,38 @@ impl Kind {
             Value::Null => None,
             Value::Number(_) => Some(Self::Number),
             Value::Bool(_) => Some(Self::Flag),
-            Value::Array(_) => Some(Self::List),
+            Value::Array(elements) if matches!(elements.first().map(Value::bare), Some(Value::Number(_))) => {
+                Some(Self::Numbers)
+            }
+            Value::Array(_) => Some(Self::Texts),
             _ => Some(Self::Text),
         }
     }
 
-    /// It is empty for null and for a blank cell.
-    pub fn label(self, value: &Value) -> String {
+    /// It is empty for null and for a blank cell. A list's cell is split at no separator that `given` has in an element.
+    pub fn label(self, value: &Value, notation: Notation, given: &Value) -> String {
+        let of_element = |it: &Value| {
+            (if matches!(self, Self::Numbers) { Self::Number } else { Self::Text }).label(it, notation, given)
+        };
         let text = match value.bare() {
             Value::Null => return String::new(),
             Value::String(text) => text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase(),
-            Value::Array(elements) => return set(elements.iter().map(|it| Self::Text.label(it))),
+            Value::Array(elements) => return set(elements.iter().map(of_element)),
+            Value::Number(number) => return Notation::default().read(&number.to_string()).unwrap_or_default(),
             other => other.to_json().to_lowercase(),
         };
         match (self, text.as_str()) {
-            (Self::Number, _) if text.parse::<i64>().is_err() => text.parse::<f64>().map_or(text, |it| it.to_string()),
-            (Self::Number, _) => text.parse::<i64>().map_or(text, |it| it.to_string()),
+            (Self::Number, _) => notation.read(&text).unwrap_or(text),
             (Self::Flag, "true" | "yes" | "y" | "1") => "true".to_owned(),
             (Self::Flag, "false" | "no" | "n" | "0") => "false".to_owned(),
-            (Self::List, cell) if !cell.is_empty() => match serde_json::from_str(cell) {
-                Ok(list @ serde_json::Value::Array(_)) => self.label(&Value::from(&list)),
-                _ => set(cell.split([',', ';', '|']).map(|it| it.trim().to_owned())),
+            (Self::Texts | Self::Numbers, cell) if !cell.is_empty() => match serde_json::from_str(cell) {
+                Ok(list @ serde_json::Value::Array(_)) => self.label(&Value::from(&list), notation, given),
+                _ => {
+                    let mut separators = SEPARATORS.to_vec();
+                    separators
+                        .retain(|&it| given.as_list().iter().filter_map(Value::as_str).all(|text| !text.contains(it)));
+                    set(cell.split(&separators[..]).map(|it| of_element(&it.into())))
+                }
             },
             _ => text,
         }

@@ -4,6 +4,7 @@ mod comparison;
 mod evaluation;
 mod expectation;
 mod label;
+mod notation;
 mod statistics;
 
 pub use comparison::{Comparison, Contest, Difference, RunSummary, compare};
