@@ -146,7 +146,7 @@ fn covers(redo: &Redo, agent: AgentId, last: Option<&Attempt>) -> bool {
     redo.phase == agent.phase && redo.step.is_none_or(is_named)
 }
 
-/// A cluster's driver has no folder to run a command in.
+/// On a cluster, a new command is refused for finished steps, since the driver has no folder to run it in.
 fn is_verified(run: &Run, stored: &StoredOutcomes, attempt: &Attempt) -> bool {
     let phase = &run.job.plan[attempt.agent.phase];
     run.is_on_cluster || stored.has_passed(attempt, phase, &run.options.verification(&phase.id).commands)

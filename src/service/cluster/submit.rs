@@ -8,7 +8,7 @@ use super::placement::Placement;
 use super::{follow, reach};
 use crate::agents::BuiltIn;
 use crate::cluster::{Cluster, Mirror, Revision, Start, Submission};
-use crate::journal::{Overview, RunHeader, StepState};
+use crate::journal::{Attempt, Overview, RunHeader, StepState};
 use crate::plan::Effect;
 use crate::project::inputs::Attachments;
 use crate::project::{BackendName, RunOptions};
@@ -88,7 +88,7 @@ pub async fn prepare_resumed(
     let mut launch = Launch { job, options, folders, settings, warnings, attachments };
     launch.resolve(request, launch.options.backend() != before.backend())?;
     launch.check_resumed(given, &stored.overview)?;
-    warn_of_unverified(&mut launch, given, &stored.overview);
+    check_new_commands(&launch, given, &stored.overview)?;
     launch.check_output(request.output.as_ref())?;
     launch.check_prices(Some(&stored))?;
     let gate = launch.gate(given)?;
@@ -102,20 +102,25 @@ pub async fn prepare_resumed(
     Ok((ClusterRun { launch, mirror, submission, is_detached: placement.detach }, gate))
 }
 
-/// What isn't given stays as it was `last` time.
-/// Only a worker that makes a step can run a command on its result.
-fn warn_of_unverified(launch: &mut Launch, given: &RunOptions, earlier: &Overview) {
-    for (id, phase) in launch.job.plan.numbered_phases() {
+/// Only the worker that makes a step can run a command on its result, so a finished step would pass unchecked.
+fn check_new_commands(Launch { job, options, .. }: &Launch, given: &RunOptions, earlier: &Overview) -> Result<()> {
+    for (id, phase) in job.plan.numbered_phases() {
         let is_new = |it: &(String, String)| it.0 == phase.id && !earlier.options.verify.contains(it);
-        if given.verify.iter().any(is_new) && earlier.steps(id).any(|it| it.state == StepState::Done) {
-            launch.warnings.add(format!(
-                "on a cluster, the finished steps of `{0}` don't get the new `--verify`, unless `--redo {0}` runs them again",
-                phase.id
-            ));
-        }
+        let is_redone = |step: &Attempt| {
+            options.redos.iter().any(|it| it.phase == id && it.step.is_none_or(|(_, key)| key == step.key))
+        };
+        ensure!(
+            !given.verify.iter().any(is_new)
+                || earlier.steps(id).all(|it| it.state != StepState::Done || is_redone(it)),
+            "on a cluster, a new `--verify` can't check the finished steps of `{0}`; leave it out, or add `--redo {0}` to \
+             run them again",
+            phase.id
+        );
     }
+    Ok(())
 }
 
+/// What isn't given stays as it was `last` time.
 fn submission(
     placement: &Placement,
     given: &RunOptions,

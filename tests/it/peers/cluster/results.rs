@@ -141,6 +141,18 @@ fn a_run_of_store_version_1_opens_whole() {
 
 #[test]
 #[ignore = "needs Temporal"]
+fn a_new_verify_command_is_refused_for_finished_steps_unless_they_are_redone() {
+    let cluster = Cluster::new(Test::phases([single("a", "Say it.")]).committed());
+    let _worker = cluster.worker(&[]);
+    cluster.run(&[]).status(0);
+    cluster.elsewhere(&["resume", "last", "--verify", "a=false"]).refused("add `--redo a`");
+    assert_eq!(cluster.request_count(), 1);
+    cluster.elsewhere(&["resume", "last", "--verify", "a=false", "--redo", "a"]).status(3);
+    assert_eq!(cluster.request_count(), 6);
+}
+
+#[test]
+#[ignore = "needs Temporal"]
 fn a_step_falls_back_and_is_redone_as_it_is_here() {
     let test = Test::phases([fanout("a", json!([0, 1]), "{item}")]).agent("a#1", [Reply::status(400), done()]);
     let cluster = Cluster::new(test);
