@@ -19,7 +19,7 @@ use crate::workspace::checkpoint::{Ignored, Pack};
 pub(super) struct Worktrees {
     checkout: Checkout,
     landings: Mutex<Landings>,
-    pub ignored: Ignored,
+    pub ignored: Arc<Ignored>,
     pool: Pool,
 }
 
@@ -42,7 +42,7 @@ impl Worktrees {
         let checkout = Checkout::open(&folders.working, &folders.runs)?;
         Ok(Self {
             landings: Mutex::new(Landings::open(run, start, checkout.store().clone())?),
-            ignored: Ignored::find(&checkout.index, &folders.working, shared, &folders.runs)?,
+            ignored: Arc::new(Ignored::find(&checkout.index, &folders.working, shared, &folders.runs)?),
             pool: Pool::default(),
             checkout,
         })
@@ -50,7 +50,8 @@ impl Worktrees {
 
     pub fn lease(self: &Arc<Self>) -> Result<StepWorktree> {
         let (after, base) = self.newest()?;
-        let lease = self.pool.lease(self.checkout.store(), &self.ignored, 0, base).context("can't make a worktree")?;
+        let lease =
+            self.pool.lease(self.checkout.store(), &self.ignored, None, base).context("can't make a worktree")?;
         Ok(StepWorktree { all: self.clone(), lease: Some(lease), after })
     }
 
@@ -62,13 +63,11 @@ impl Worktrees {
 
 impl StepWorktree {
     pub fn enter(&mut self, working: &Path) -> Result<(PathBuf, Isolation)> {
-        let all = self.all.clone();
-        self.lease()?.enter(working, &all.ignored)
+        self.lease()?.enter(working)
     }
 
     pub fn begin(&mut self, operation: &Operation) -> Result<()> {
-        let all = self.all.clone();
-        self.lease()?.begin(operation, &all.ignored).map(drop)
+        self.lease()?.begin(operation).map(drop)
     }
 
     pub fn end(&mut self, is_still_running: bool) -> Result<()> {

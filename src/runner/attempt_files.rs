@@ -17,7 +17,6 @@ use crate::journal::{Change, FileChange};
 use crate::plan::Effect;
 use crate::system::{blocking, links, lock};
 use crate::workspace::Isolation;
-use crate::workspace::checkpoint::{Ignored, Index};
 
 pub(super) struct AttemptFiles {
     run: Arc<Run>,
@@ -72,15 +71,9 @@ impl AttemptFiles {
             if !this.is_isolated {
                 return run.track(|_, _| Ok((working, None)));
             }
-            let (store, base, ignored) = run.track(|tracker, log| {
-                tracker.look(asked, log)?;
-                Ok((tracker.store().clone(), tracker.index.tree.clone(), this.ignored(&tracker.index)?))
-            })?;
-            let lease = state
-                .lease
-                .insert(run.files.pool.lease(&store, ignored, this.attempt, base).context("can't make a worktree")?);
+            let lease = state.lease.insert(run.lease_worktree(Some(this.attempt), asked)?);
             run.store_durably(vec![this.change(lease, None)])?;
-            lease.enter(&working, ignored).map(|(folder, isolation)| (folder, Some(isolation)))
+            lease.enter(&working).map(|(folder, isolation)| (folder, Some(isolation)))
         })
         .await
     }
@@ -93,14 +86,14 @@ impl AttemptFiles {
         let turn = if is_write { Some(self.run.files.write_turn.clone().lock_owned().await) } else { None };
         let asked = Instant::now();
         self.with_state(move |this, state| {
-            if let Some((lease, ignored)) = state.lease.as_mut().zip(this.run.files.ignored.get()) {
+            if let Some(lease) = &mut state.lease {
                 let base = lease.base.clone();
-                if lease.begin(&operation, ignored)? {
-                    return if lease.base == base {
-                        Ok(())
-                    } else {
-                        this.run.store_durably(vec![this.change(lease, None)])
-                    };
+                if lease.begin(&operation)? {
+                    // After a crash, the step goes on from the files as they were before its check.
+                    if lease.base != base || lease.checked.is_some() {
+                        this.run.store_durably(vec![this.change(lease, lease.checked.clone())])?;
+                    }
+                    return Ok(());
                 }
             }
             match operation {
@@ -214,7 +207,9 @@ impl AttemptFiles {
 
     fn end_operation(&self, is_still_running: bool, asked: Instant, state: &mut State) -> Result<()> {
         if let Some(lease) = &mut state.lease {
+            let was_check = lease.checked.is_some();
             lease.end(is_still_running)?;
+            self.run.journal.write_all(Vec::from_iter(was_check.then(|| self.change(lease, None))));
         }
         let (turn, is_still_running) = (state.write_turn.take(), is_still_running && !self.is_isolated);
         self.run.track(|tracker, log| match turn {
@@ -223,20 +218,6 @@ impl AttemptFiles {
                 .end_write(self.attempt, log)
                 .and_then(|()| tracker.end_command(self.attempt, is_still_running, asked, log)),
         })
-    }
-
-    fn ignored(&self, index: &Index) -> Result<&Ignored> {
-        let Run { files, job, options, .. } = &*self.run;
-        if let Some(ignored) = files.ignored.get() {
-            return Ok(ignored);
-        }
-        let runs =
-            files.place.as_ref().and_then(|place| place.ancestors().nth(2)).context("the run takes no checkpoint")?;
-        let ignored = Ignored::find(index, &job.working, &options.share, runs)?;
-        if let Some(warning) = ignored.warning() {
-            self.run.warn_once(&warning);
-        }
-        Ok(files.ignored.get_or_init(|| ignored))
     }
 
     fn change(&self, lease: &Lease, tree: Option<String>) -> Change {

@@ -2,19 +2,20 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use tokio::runtime::Handle;
 
-use super::checkpoint::{Author, Log, Tracker};
+use super::checkpoint::{Author, Lease, Log, Tracker};
 use super::state::Run;
 use crate::engine::AgentId;
 use crate::journal::Change;
 use crate::plan::Effect;
 use crate::system::lock;
 use crate::text::words::{self, paths};
-use crate::workspace::checkpoint::{Edit, Store};
+use crate::workspace::checkpoint::{Edit, Ignored, Index, Store};
 
 /// These block.
 impl Run {
@@ -39,6 +40,29 @@ impl Run {
             self.judge(store, &attempts, &edits)?;
         }
         done
+    }
+
+    /// A copy of the working folder as it was when this was `asked` for, or later.
+    pub fn lease_worktree(&self, attempt: Option<usize>, asked: Instant) -> Result<Lease> {
+        let (store, base, ignored) = self.track(|tracker, log| {
+            tracker.look(asked, log)?;
+            Ok((tracker.store().clone(), tracker.index.tree.clone(), self.ignored(&tracker.index)?))
+        })?;
+        self.files.pool.lease(&store, ignored, attempt, base).context("can't make a worktree")
+    }
+
+    fn ignored(&self, index: &Index) -> Result<&Arc<Ignored>> {
+        let Self { files, job, options, .. } = self;
+        if let Some(ignored) = files.ignored.get() {
+            return Ok(ignored);
+        }
+        let runs =
+            files.place.as_ref().and_then(|place| place.ancestors().nth(2)).context("the run takes no checkpoint")?;
+        let ignored = Ignored::find(index, &job.working, &options.share, runs)?;
+        if let Some(warning) = ignored.warning() {
+            self.warn_once(&warning);
+        }
+        Ok(files.ignored.get_or_init(|| Arc::new(ignored)))
     }
 
     fn take_checkpoint(&self, log: Log) -> Result<Tracker> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use indexmap::IndexMap;
 
 use crate::journal::{EditRecord, Journal, Overview, StepState};
-use crate::text::words::{clip, paths};
+use crate::text::words::{clip, count, paths};
 use crate::workspace::checkpoint::{Branch, Edit, Store};
 
 pub fn branch_of(run_id: &str) -> String {
@@ -31,7 +31,16 @@ pub(super) fn make(journal: &Journal, store: &Store, warn: impl Fn(String)) -> R
         };
         commits.entry(key).or_insert((attempt, Vec::new())).1.push(edit);
     }
-    let (id, mut branch) = (&journal.folder.id, Branch::open(store, &branch_of(&journal.folder.id))?);
+    let reused =
+        overview.all_steps().filter(|it| it.is_reused && journal.files_written(it).is_ok_and(|it| !it.is_empty()));
+    if let reused @ 1.. = reused.count() {
+        warn(format!(
+            "{} made no commit; those changes were in your files before this run",
+            count(reused, "reused step")
+        ));
+    }
+    let (id, Some((first, _))) = (&journal.folder.id, journal.checkpoint()?) else { return Ok(()) };
+    let mut branch = Branch::open(store, &first, &branch_of(id))?;
     for (key, (attempt, edits)) in commits {
         let (name, summary) = match attempt.map(|it| &overview.attempts[it]) {
             Some(attempt) => (overview.name(attempt), attempt.summary.replace(char::is_control, " ")),
@@ -43,7 +52,7 @@ pub(super) fn make(journal: &Journal, store: &Store, warn: impl Fn(String)) -> R
         let left_out = branch.commit(&key, &message, &edits)?;
         if !left_out.is_empty() {
             warn(format!(
-                "the commit of `{name}` leaves out {}, where its change can't be told from your uncommitted work",
+                "the commit of `{name}` leaves out {}, which is in a submodule, or can't be told from your uncommitted work",
                 paths(&left_out)
             ));
         }

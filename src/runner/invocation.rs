@@ -110,7 +110,11 @@ impl Invocation {
             })?;
         }
         if !is_on_cluster && stored.overview.is_resumed() {
-            options.outside_change = stored.outside_change(&job.working)?;
+            options.outside_change = stored.outside_change(&job)?;
+            if let Some(warning) = files.describe_missing(&stored)? {
+                observer(RunEvent::Warning(warning.clone()));
+                warnings.push(warning);
+            }
         }
         let definitions = Definition::of_each_phase(&job.plan, options.resolved_routes());
         let defined: Vec<_> =

@@ -23,6 +23,7 @@ mod ledger;
 mod orders;
 mod owners;
 mod recall;
+mod recheck;
 mod recorder;
 mod reuse;
 mod state;

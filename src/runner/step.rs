@@ -2,20 +2,18 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
 use tracing::{Instrument, debug_span};
 
 use super::attempt;
 use super::recall::{FAILS_VERIFY, NextAttempt};
+use super::recheck::passes;
 use super::reuse::Reusable;
 use super::state::Run;
-use crate::agents::verify;
 use crate::engine::{Assignment, Event, FailureCode, Origin, Outcome, Usage};
 use crate::journal::NewAttempt;
 use crate::plan::Effect;
 use crate::plan::tools::reports_its_changes;
-use crate::system::{keys, lock};
-use crate::workspace::{Sandbox, Workspace};
+use crate::system::lock;
 
 pub(super) async fn run(run: Arc<Run>, mut assignment: Assignment, mut next: NextAttempt) -> Vec<Event> {
     let (agent, phase) = (assignment.agent, &run.job.plan[assignment.agent.phase]);
@@ -94,19 +92,6 @@ pub(super) async fn run(run: Arc<Run>, mut assignment: Assignment, mut next: Nex
         let lost = run.journal.durable().await.err().map(|error| Event::Abort(format!("{error:#}")));
         return lost.into_iter().chain([Event::Ended(agent, ended.outcome, Origin::Ran)]).collect();
     }
-}
-
-/// Whether a stored result passes the verify commands. One that can't be started stops the run.
-async fn passes(run: &Run, assignment: &Assignment, result: &Value) -> bool {
-    let phase = &run.job.plan[assignment.agent.phase];
-    let check = async {
-        let sandbox =
-            run.options.sandbox.then(|| Sandbox::new((phase.effect == Effect::Writing).then_some(&run.job.working)));
-        let mut workspace = Workspace::new(run.job.working.clone(), &run.id, sandbox.transpose()?);
-        workspace.item = assignment.item_as_text();
-        verify::rejection(&run.options.verification(&phase.id), result, &mut workspace).await
-    };
-    matches!(check.await.inspect_err(|error| run.budget.refuse(keys::redact(format!("{error:#}")))), Ok(None))
 }
 
 /// Copies another run's step into this journal. It needn't be synced: a crash would only have it reused once more.

@@ -2,7 +2,6 @@
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::Path;
 
 use anyhow::Result;
 
@@ -187,8 +186,9 @@ impl StoredOutcomes {
         Some(format!("{} is no longer as the run left it", change.path))
     }
 
-    /// Which of the files that the run's writers left have changed since. A change that was seen before keeps its time.
-    pub(super) fn outside_change(&mut self, working: &Path) -> Result<Option<OutsideChange>> {
+    /// Which of the files that the run's writers left have changed since. A change that was seen before keeps its time,
+    /// unless the writers have run again since.
+    pub(super) fn outside_change(&mut self, Job { plan, working, .. }: &Job) -> Result<Option<OutsideChange>> {
         let mut changed = Vec::new();
         for (path, left) in self.journal.files_left()? {
             let fingerprint = fingerprint(&working.join(&path));
@@ -198,6 +198,10 @@ impl StoredOutcomes {
             }
         }
         let (state, known) = (hash(&format!("{changed:?}")), self.overview.options.outside_change.clone());
+        let writers =
+            plan.numbered_phases().filter(|(id, it)| it.effect == Effect::Writing && !is_final_check(plan, *id));
+        let last_write = writers.filter_map(|(id, _)| Some(self.last_ran[id.0]?.1)).max();
+        let known = known.filter(|it| last_write < Some(it.since));
         let path = changed.into_iter().next().map(|(path, _)| path).or(known.as_ref().map(|it| it.path.clone()));
         let since = known.filter(|it| it.state == state).map_or(self.overview.attempts.len(), |it| it.since);
         Ok(path.map(|path| OutsideChange { path, state, since }))

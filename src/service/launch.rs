@@ -10,7 +10,7 @@ use super::output::check_output;
 use super::request::{Output, RunRequest};
 use super::{columns, rows};
 use crate::engine::{self, Sample};
-use crate::journal::{Overview, RunFolder};
+use crate::journal::{Attempt, Overview, RunFolder};
 use crate::models::catalog;
 use crate::models::provider::{self, batch};
 use crate::plan::{Effect, Plan, Route, Selector, Source};
@@ -19,6 +19,7 @@ use crate::project::{BackendName, Caps, Folders, Job, RunOptions, Settings, may_
 use crate::runner::{Reuse, StoredOutcomes};
 use crate::system::{git, keys};
 use crate::tools::mcp;
+use crate::workspace::checkpoint::has_branch;
 use crate::workspace::shell;
 
 /// As for the warning `early-item`.
@@ -121,6 +122,11 @@ impl Launch {
                 || earlier.options.config.no_project_config
                 || self.job.context_files.0.is_empty(),
             "the run has its context files already, so `--no-project-config` comes too late; start it again with `--reuse`"
+        );
+        let is_writer = |attempt: &Attempt| self.job.plan[attempt.agent.phase].effect == Effect::Writing;
+        ensure!(
+            !given.commit || earlier.options.isolates() || !earlier.attempts.iter().any(is_writer),
+            "steps have worked without `--isolate` already, so `--commit` comes too late; `--isolate` works for the rest"
         );
         Ok(())
     }
@@ -265,6 +271,10 @@ fn check_changing_files(job: &Job, options: &RunOptions) -> Result<()> {
         "`--isolate` needs the checkpoint, so leave out `--no-checkpoint`"
     );
     ensure!(!options.commit || git::repository_of(&job.working).is_some(), "`--commit` needs a git repository");
+    ensure!(
+        !options.commit || !has_branch(&job.working, "ultra"),
+        "`--commit` makes a branch `ultra/RUN`, which git can't have beside your branch `ultra`; rename that one"
+    );
     ensure!(
         !options.sandbox || options.backend() != BackendName::Pi,
         "`--sandbox` can't confine Pi's tools; use `--backend built-in`"

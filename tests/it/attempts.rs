@@ -227,6 +227,20 @@ fn write_and_test() -> Test {
 }
 
 #[test]
+fn a_check_runs_again_when_a_file_goes_back_to_what_an_undo_had_left() {
+    let write = || Reply::call("write", json!({"path": "made.txt", "content": "x"}));
+    let test = write_and_test().agent("a", [write(), done(), write(), done()]).agent("b", [done()]);
+    test.run().status(0);
+    test.ultra(&["undo", "last", "a#0"]).status(0);
+    test.resume(&[]).status(0);
+    test.resume(&[]).status(0);
+    assert_eq!(attempts(&test), json!([2, 2]));
+    std::fs::remove_file(test.path("made.txt")).unwrap();
+    test.resume(&[]).status(0);
+    assert_eq!(attempts(&test), json!([2, 3]));
+}
+
+#[test]
 fn after_a_kill_a_check_doesnt_go_on_from_files_that_have_changed() {
     let test = write_and_test();
     kill_after(&test, 5, &[]);

@@ -192,7 +192,9 @@ fn what_a_killed_command_had_changed_is_taken_back_and_what_came_later_isnt() {
     run.kill().and_then(|()| run.wait()).unwrap();
     std::thread::sleep(std::time::Duration::from_millis(600));
     let test = test.file("b", "typed since\n");
+    test.shell("mv mine renamed").status(0);
     test.ultra(&["undo", "last"]).status(0);
+    assert!(test.path("renamed").exists() && !test.path("mine").exists());
     assert_eq!([test.read("a"), test.read("b")], ["a\n", "typed since\n"]);
 }
 

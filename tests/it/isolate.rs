@@ -104,6 +104,81 @@ fn a_landing_that_is_killed_halfway_is_whole_after_a_resume() {
 }
 
 #[test]
+fn a_file_that_is_moved_to_where_git_ignores_it_lands_and_is_committed() {
+    let moves = "mkdir ignored; git mv a ignored/a; mv b ignored-b; echo built > ignored/output";
+    let test = repository_with_writers().agent("fix#0", [bash(moves), done()]);
+    test.run_with(&["--commit", "--limit", "1"]).status(0);
+    let seen = test.shell("ls ignored; cat ignored/a ignored-b; git show --format= --name-status --branches='ultra/*'");
+    assert_eq!(seen.stdout, "a\na\nb\nR100\tb\tignored-b\nR100\ta\tignored/a\n");
+}
+
+#[test]
+fn no_commit_has_the_users_work_from_a_file_that_was_moved_or_copied() {
+    let lines = "1\n2\n3\n4\n5\n6\n7\n8\n";
+    let test = repository_with_writers().file("long", lines).file("folder/only", "only\n");
+    test.shell("git add long folder && git commit -qm more").status(0);
+    let test =
+        test.file("long", lines.replace('8', "secret")).file("ignored.env", "secret key\n").file("notes", "a secret\n");
+    test.script("fix#0", [bash("cp long copy; cp notes notes2; cp ignored.env env; touch empty"), done()]);
+    test.script(
+        "fix#1",
+        [bash("git mv long moved; sed -i s/1/one/ moved; mv draft draft2; rm -r folder; ln -s a folder"), done()],
+    );
+    let ran = test.run_with(&["--commit", "--concurrency", "1"]).status(0).stderr_has("leaves out `env` and `notes2`");
+    let branch = format!("ultra/{}", ran.json()["runId"].as_str().unwrap());
+    let shown =
+        test.shell(&format!("git diff --no-renames --name-only HEAD {branch}; git show {branch}:copy {branch}:moved"));
+    assert_eq!(
+        shown.stdout,
+        format!("copy\nempty\nfolder\nfolder/only\nlong\nmoved\n{lines}{}", lines.replace('1', "one"))
+    );
+}
+
+#[test]
+fn commits_that_cant_be_made_are_refused_or_put_off() {
+    let test = repository_with_writers()
+        .agent("fix#0", [write("a", "A\n"), done()])
+        .agent("fix#1", [write("b", "B\n"), done()]);
+    test.shell("git branch ultra").status(0);
+    test.run_with(&["--commit"]).refused("beside your branch `ultra`");
+    test.shell("git branch -d ultra").status(0);
+    test.run_with(&["--commit", "--limit", "1"]).status(0);
+    test.shell("git switch -qf $(git branch --list 'ultra/*')").status(0);
+    let state = git_state(&test);
+    test.resume(&["--limit", "2"]).status(0).stderr_has("the branch is checked out");
+    assert_eq!(git_state(&test), state);
+    test.shell("git switch -q --detach && ultra resume last").status(0);
+    assert_eq!(test.shell("git log --format=%s HEAD.. --branches").stdout, "Fix b\n");
+
+    test.run_with(&["--limit", "1"]).status(0);
+    test.resume(&["--commit"]).refused("`--commit` comes too late");
+}
+
+#[test]
+fn what_a_check_makes_doesnt_land_after_a_kill_or_when_it_comes_later() {
+    let test = repository_with_writers().agent("fix#0", [write("a", "A\n"), done()]);
+    let check =
+        format!("fix=echo junk | tee b litter; if mkdir {}; then sleep 60; fi", test.path("../began").display());
+    let mut run = test.start_run(&["spec.json", "--isolate", "--limit", "1", "--verify", &check]);
+    wait_for("the check", || test.path("../began").exists());
+    run.kill().and_then(|()| run.wait()).unwrap();
+    test.resume(&[]).status(0);
+    test.resume(&["--verify", "fix=echo junk | tee b litter; grep -q A a"]).status(0);
+    assert_eq!((test.read("a") + &test.read("b"), test.path("litter").exists()), ("A\nb\n".to_owned(), false));
+    assert_eq!(test.request_count(), 2);
+}
+
+#[test]
+fn a_resume_names_the_changes_that_were_taken_back_by_hand() {
+    let test = repository_with_writers()
+        .agent("fix#0", [write("a", "A\n"), done()])
+        .agent("fix#1", [write("b", "B\n"), done()]);
+    test.run_with(&["--isolate"]).status(0);
+    test.shell("git checkout -q a; echo more >> b").status(0);
+    test.resume(&[]).status(0).stderr_has("no longer have this run's changes to `a`; a step such as `fix#0`");
+}
+
+#[test]
 fn each_landed_step_is_a_commit_with_none_of_the_users_work() {
     let lines = "1\n2\n3\n4\n5\n6\n7\n8\n";
     let test = repository_with_writers().file("long", lines);

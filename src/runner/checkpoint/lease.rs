@@ -17,13 +17,14 @@ const SHOWN_PATCH_CHARACTERS: usize = 20_000;
 
 pub struct Lease {
     store: Arc<Store>,
+    ignored: Arc<Ignored>,
     pub worktree: Worktree,
     /// The tree of the working folder that its changes start from.
     pub base: String,
     /// Which files may have changed since the last snapshot.
     unseen: Option<Reach>,
     /// The files before the verify command that is running.
-    checked: Option<String>,
+    pub checked: Option<String>,
     /// Whether a command has left a process, which may change any file at any time.
     has_process: bool,
     /// Whether anything may have changed that git doesn't see.
@@ -31,26 +32,26 @@ pub struct Lease {
 }
 
 impl Lease {
-    pub(super) fn new(store: Arc<Store>, worktree: Worktree, base: String) -> Self {
-        Self { store, worktree, base, unseen: None, checked: None, has_process: false, needs_reset: false }
+    pub(super) fn new(store: Arc<Store>, ignored: Arc<Ignored>, worktree: Worktree, base: String) -> Self {
+        Self { store, ignored, worktree, base, unseen: None, checked: None, has_process: false, needs_reset: false }
     }
 
     /// Gives its counterpart of the working folder.
-    pub fn enter(&self, working: &Path, ignored: &Ignored) -> Result<(PathBuf, Isolation)> {
+    pub fn enter(&self, working: &Path) -> Result<(PathBuf, Isolation)> {
         let (original, copy) = (self.store.root.clone(), self.worktree.root().to_owned());
         let folder: PathBuf = copy.join(working.strip_prefix(&original)?).components().collect();
         std::fs::create_dir_all(&folder)?;
-        Ok((folder, Isolation { original, python_path: ignored.python_path(&copy), copy }))
+        Ok((folder, Isolation { original, python_path: self.ignored.python_path(&copy), copy }))
     }
 
     /// Gives `false` for an operation outside the worktree.
-    pub fn begin(&mut self, operation: &Operation, ignored: &Ignored) -> Result<bool> {
+    pub fn begin(&mut self, operation: &Operation) -> Result<bool> {
         match operation {
             Operation::Remote => return Ok(false),
             Operation::Write(path) => {
                 let path = links::resolve(path).unwrap_or(path.clone());
                 let Ok(inside) = path.strip_prefix(self.worktree.root()) else { return Ok(false) };
-                if ignored.covers(inside) {
+                if self.ignored.covers(inside) {
                     self.base = self.store.tree_with(Some(&self.base), &self.worktree.follow(inside)?)?;
                     self.needs_reset = true;
                 }
@@ -77,7 +78,11 @@ impl Lease {
     pub fn snapshot(&mut self) -> Result<String> {
         let unseen = self.unseen.take();
         if let Some(reach) = self.has_process.then_some(Reach::Whole).or(unseen) {
+            let before = self.worktree.tree().to_owned();
             self.worktree.snapshot(reach)?;
+            if reach == Reach::Whole {
+                self.worktree.follow_moved(&before, &self.ignored)?;
+            }
         }
         Ok(self.worktree.tree().to_owned())
     }

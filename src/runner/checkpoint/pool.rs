@@ -28,10 +28,16 @@ impl Pool {
     }
 
     /// It has the files of `base`, unless the attempt goes on with its own.
-    pub fn lease(&self, store: &Arc<Store>, ignored: &Ignored, attempt: usize, base: String) -> Result<Lease> {
+    pub fn lease(
+        &self,
+        store: &Arc<Store>,
+        ignored: &Arc<Ignored>,
+        attempt: Option<usize>,
+        base: String,
+    ) -> Result<Lease> {
         let (found, earlier) = {
             let state = &mut *lock(&self.0);
-            let earlier = state.cut_off.remove(&attempt);
+            let earlier = attempt.and_then(|it| state.cut_off.remove(&it));
             let is_taken =
                 |number: &usize| state.made.contains(number) || state.cut_off.values().any(|it| it.number == *number);
             let own = earlier.as_ref().map(|it| it.number).filter(|number| !state.made.contains(number));
@@ -52,7 +58,7 @@ impl Pool {
             worktree.restore_ignored(ignored)?;
         }
         worktree.commit(&base)?;
-        Ok(Lease::new(store.clone(), worktree, base))
+        Ok(Lease::new(store.clone(), ignored.clone(), worktree, base))
     }
 
     pub fn give_back(&self, lease: Lease) {

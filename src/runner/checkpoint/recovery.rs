@@ -1,5 +1,6 @@
 //! Opens a run's checkpoint again, and finishes the account that a crash has cut short.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -61,12 +62,19 @@ fn pin_what_was_under_way(tracker: &mut Tracker, pending: &[Edit], attempts: usi
     tracker.under_way = under_way;
     let edits = tracker.index.snapshot(Reach::Whole, &named)?;
     let uncovered = tracker.uncovered(&edits, None)?;
-    // A file that is gone has no time, and counts as the run's.
+    // A file that is gone has no time, and counts as the run's unless it was moved later.
     let is_later =
         |path: &Path| root.join(path).symlink_metadata().is_ok_and(|file| changed_at(&file) > died + LAST_MOMENTS);
+    let moved = tracker.store().renames(&edits)?.into_iter().filter(|(_, to)| is_later(to));
+    let moved: HashSet<PathBuf> = moved.map(|(from, _)| from).collect();
     tracker.pin(
         edits,
-        |edit| is_later(&edit.path) || uncovered.contains(&edit.path) || pending.iter().any(|it| it.path == edit.path),
+        |edit| {
+            is_later(&edit.path)
+                || moved.contains(&edit.path)
+                || uncovered.contains(&edit.path)
+                || pending.iter().any(|it| it.path == edit.path)
+        },
         log,
     )?;
     tracker.under_way = UnderWay::default();

@@ -1,14 +1,15 @@
 //! A branch in the user's repository that gets a run's changes, and none of the user's uncommitted work.
 
-use std::collections::HashSet;
-use std::path::PathBuf;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use tempfile::TempDir;
 
 use super::edit::{Edit, LINK, Version};
-use super::git::Git;
+use super::git::{self, Git};
 use super::merge::{Conflict, Merged};
+use super::origins::{Origin, Origins};
 use super::store::Store;
 
 const TRAILER: &str = "Ultra-Attempt";
@@ -20,21 +21,33 @@ pub struct Branch<'a> {
     tip: Option<String>,
     /// Whether the reference is there yet.
     exists: bool,
+    /// Moving it would then leave a checkout's index behind.
+    is_checked_out: bool,
+    /// The tip's files. A submodule has no version.
+    files: HashMap<PathBuf, Option<Version>>,
+    origins: Origins<'a>,
     committed: HashSet<String>,
     has_identity: bool,
     scratch: TempDir,
 }
 
+pub fn has_branch(folder: &Path, name: &str) -> bool {
+    Git::in_repository(folder, &["show-ref", "-q", "--verify", &format!("refs/heads/{name}")]).bytes().is_ok()
+}
+
 impl<'a> Branch<'a> {
-    /// A new one starts from the user's commit at the checkpoint.
-    pub fn open(store: &'a Store, name: &str) -> Result<Self> {
+    /// A new one starts from the user's commit at the checkpoint, whose tree is `first`.
+    pub fn open(store: &'a Store, first: &str, name: &str) -> Result<Self> {
         let (reference, git) = (format!("refs/heads/{name}"), |words: &[&str]| Git::in_repository(&store.root, words));
         let found = git(&["rev-parse", "-q", "--verify", &reference]).line().ok();
         let range = format!("{}{reference}", store.head.as_ref().map(|head| format!("{head}..")).unwrap_or_default());
         let format = format!("--format=%(trailers:key={TRAILER},valueonly)");
         let trailers =
             found.as_ref().map(|_| git(&["log", &format, &range, "--"]).line()).transpose()?.unwrap_or_default();
-        let branch = Self {
+        let mut branch = Self {
+            is_checked_out: !git(&["for-each-ref", "--format=%(worktreepath)", &reference]).line()?.is_empty(),
+            files: HashMap::new(),
+            origins: Origins::new(store, first)?,
             exists: found.is_some(),
             tip: found.or(store.head.clone()),
             committed: trailers.lines().map(str::to_owned).collect(),
@@ -44,24 +57,24 @@ impl<'a> Branch<'a> {
             reference,
         };
         branch.git(&["read-tree", branch.tip.as_deref().unwrap_or("--empty")]).bytes()?;
+        let file = |entry: &[u8]| {
+            let (head, path) = entry.split_at(entry.iter().position(|&byte| byte == b'\t')?);
+            Some((git::path(&path[1..]), Version::parse(str::from_utf8(head).ok()?.strip_suffix(" 0")?)))
+        };
+        branch.files = git::fields(&branch.git(&["ls-files", "--stage", "-z"]).bytes()?).filter_map(file).collect();
         Ok(branch)
     }
 
-    /// Does nothing if there is a commit with this `key`. Gives the files whose edits can't be told from the user's own.
+    /// Does nothing if there is a commit with this `key`. Gives the files that it leaves out.
     pub fn commit(&mut self, key: &str, message: &str, edits: &[Edit]) -> Result<Vec<PathBuf>> {
         if self.committed.contains(key) {
             return Ok(Vec::new());
         }
-        let (mut made, mut left_out) = (Vec::new(), Vec::new());
-        for edit in edits {
-            match self.on_tip(edit)? {
-                Ok(edit) => made.extend((edit.old != edit.new).then_some(edit)),
-                Err(Conflict) => left_out.push(edit.path.clone()),
-            }
-        }
+        let (made, left_out) = self.on_tip(edits)?;
         if made.is_empty() {
             return Ok(left_out);
         }
+        ensure!(!self.is_checked_out, "the branch is checked out; switch to another");
         self.git(&["update-index", "-z", "--index-info"]).input(self.store.index_info(&made)).bytes()?;
         let mut commit = self.git(&["commit-tree", "--no-gpg-sign", &self.git(&["write-tree"]).line()?]);
         if let Some(tip) = &self.tip {
@@ -75,47 +88,71 @@ impl<'a> Branch<'a> {
         let expected = self.tip.as_deref().filter(|_| self.exists).unwrap_or_default();
         self.git(&["update-ref", &self.reference, &commit, expected]).bytes()?;
         (self.tip, self.exists) = (Some(commit), true);
+        for Edit { path, new, .. } in made {
+            if new.is_some() {
+                self.files.insert(path, new)
+            } else {
+                self.files.remove(&path)
+            };
+        }
         Ok(left_out)
     }
 
-    /// The edit as one of the branch's last version of its file.
-    fn on_tip(&self, edit: &Edit) -> Merged<Edit> {
-        let listed =
-            self.git(&["ls-files", "--stage", "--"]).arg(&edit.path).env("GIT_LITERAL_PATHSPECS", "1").line()?;
-        let tip = listed
-            .split_once(" 0\t")
-            .filter(|_| listed.lines().count() == 1)
-            .and_then(|(version, _)| Version::parse(version));
-        let is_ignored =
-            || anyhow::Ok(self.git(&["check-ignore", "-q", "--"]).arg(&edit.path).output()?.status.success());
-        let with = |new: Option<Version>| Ok(Ok(Edit { path: edit.path.clone(), old: tip.clone(), new }));
-        if tip.is_none() && (edit.new.is_none() || is_ignored()?) {
-            return with(None);
+    /// The edits as those of the branch's last files, and the files whose edits can't be told from the user's own.
+    fn on_tip(&self, edits: &[Edit]) -> Result<(Vec<Edit>, Vec<PathBuf>)> {
+        let (origins, mut made, mut left_out) = (self.origins.of(edits)?, Vec::new(), Vec::new());
+        for edit in edits {
+            let (path, origin) = (edit.path.clone(), origins.get(&edit.path));
+            match (self.version_after(edit, origin)?, origin) {
+                (Ok(new), _) => made.push(Edit { old: self.version_of(&path).cloned(), path, new }),
+                // Half a move would be a deletion.
+                (Err(Conflict), Some(Origin::Moved(from))) => left_out.extend([from.path.clone(), path]),
+                (Err(Conflict), _) => left_out.push(path),
+            }
         }
-        let old = edit.old.as_ref().map(|old| self.as_committed(edit, old, false)).transpose()?;
-        let (tip, old, new) = match (&tip, old, &edit.new) {
-            (_, _, None) => return with(None),
-            (None, None, Some(new)) => return with(Some(self.as_committed(edit, new, true)?)),
-            (Some(tip), Some(old), Some(new)) => (tip, old, new),
+        made.retain(|edit| edit.old != edit.new && !left_out.contains(&edit.path));
+        Ok((made, left_out))
+    }
+
+    fn version_after(&self, edit: &Edit, origin: Option<&Origin>) -> Merged<Option<Version>> {
+        let (path, tip) = (&edit.path, self.version_of(&edit.path));
+        if path.ancestors().any(|folder| self.files.get(folder) == Some(&None)) {
+            return Ok(Err(Conflict));
+        }
+        let Some(new) = &edit.new else { return Ok(Ok(None)) };
+        let is_ignored = || anyhow::Ok(self.git(&["check-ignore", "-q", "--"]).arg(path).output()?.status.success());
+        let (from, committed, before) = match origin {
+            Some(Origin::Moved(from)) => (&from.path, self.version_of(&from.path), from.old.as_ref()),
+            _ if tip.is_none() && is_ignored()? => return Ok(Ok(None)),
+            Some(Origin::Copied(users)) => (&users.path, users.old.as_ref(), users.new.as_ref()),
+            Some(Origin::Ignored) => return Ok(Err(Conflict)),
+            None => (path, tip, edit.old.as_ref()),
+        };
+        let (committed, before) = match (committed, before) {
+            (None, None) => return Ok(Ok(Some(self.as_committed(path, new, true)?))),
+            (Some(committed), Some(before)) => (committed, before),
             _ => return Ok(Err(Conflict)),
         };
-        let mode = if new.mode == old.mode { tip.mode } else { new.mode };
-        if tip.id == old.id {
-            return with(Some(Version { mode, ..self.as_committed(edit, new, true)? }));
+        let mode = if new.mode == before.mode { committed.mode } else { new.mode };
+        if committed.id == self.as_committed(from, before, false)?.id {
+            return Ok(Ok(Some(Version { mode, ..self.as_committed(path, new, true)? })));
         }
         // The user had changed it too. Only the merged file may go into their repository.
-        let committed = self.git(&["cat-file", "--filters"]).arg(path_option(edit)).arg(&tip.id).bytes()?;
-        let before = edit.old.as_ref().map(|old| self.store.content(old)).transpose()?.unwrap_or_default();
-        match self.store.merge_contents([committed, before, self.store.content(new)?])? {
-            Ok(content) => with(Some(self.as_committed(edit, &self.store.keep(mode, content)?, true)?)),
+        let committed = self.git(&["cat-file", "--filters"]).arg(path_option(from)).arg(&committed.id).bytes()?;
+        match self.store.merge_contents([committed, self.store.content(before)?, self.store.content(new)?])? {
+            Ok(content) => Ok(Ok(Some(self.as_committed(path, &self.store.keep(mode, content)?, true)?))),
             Err(conflict) => Ok(Err(conflict)),
         }
     }
 
+    fn version_of(&self, path: &Path) -> Option<&Version> {
+        self.files.get(path)?.as_ref()
+    }
+
     /// With the repository's filters and line ends, as `git add` would have it.
-    fn as_committed(&self, edit: &Edit, version: &Version, is_written: bool) -> Result<Version> {
+    fn as_committed(&self, path: &Path, version: &Version, is_written: bool) -> Result<Version> {
         let git = self.git(if is_written { &["hash-object", "--stdin", "-w"] } else { &["hash-object", "--stdin"] });
-        let git = if version.mode == LINK { git } else { git.arg(path_option(edit)) };
+        let git = if version.mode == LINK { git } else { git.arg(path_option(path)) };
         Ok(Version { mode: version.mode, id: git.input(self.store.content(version)?).line()? })
     }
 
@@ -124,6 +161,6 @@ impl<'a> Branch<'a> {
     }
 }
 
-fn path_option(edit: &Edit) -> std::ffi::OsString {
-    ["--path=".as_ref(), edit.path.as_os_str()].into_iter().collect()
+fn path_option(path: &Path) -> std::ffi::OsString {
+    ["--path=".as_ref(), path.as_os_str()].into_iter().collect()
 }

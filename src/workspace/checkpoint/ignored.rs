@@ -21,6 +21,8 @@ const CACHES: [&str; 4] = ["target", "__pycache__", ".gradle", ".mypy_cache"];
 /// Of all that is copied into one worktree.
 const MAX_COPIED_BYTES: u64 = 200 << 20;
 const MAX_COPIED_FILES: usize = 10_000;
+/// Has git list what it ignores. A folder stands for all that is in it.
+pub(super) const LISTING: [&str; 6] = ["ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z"];
 
 #[derive(Default)]
 pub struct Ignored {
@@ -97,7 +99,7 @@ impl Ignored {
     /// Makes a worktree's ignored files the user's again, but for dependencies and builds. Gives whether it copied any.
     pub(super) fn restore(&self, worktree: &Index) -> Result<bool> {
         let is_kept = |path: &Path| {
-            path.iter().any(|part| CACHES.iter().chain(&DEPENDENCIES).any(|name| part == *name))
+            is_made_by_tools(path)
                 || self.shared.iter().chain(&self.left_out).any(|it| it.starts_with(path) || path.starts_with(it))
         };
         let holds_copies = |path: &Path| self.covers(path) || self.copied.iter().any(|it| it.starts_with(path));
@@ -116,6 +118,12 @@ impl Ignored {
         Ok(has_copied)
     }
 
+    /// A worktree's ignored files that the user doesn't have, with their sizes.
+    pub(super) fn new_in(&self, worktree: &Index) -> Result<Vec<(PathBuf, u64)>> {
+        let all = listed(worktree)?.into_iter().flat_map(|path| files_in(&worktree.folder, &path));
+        Ok(all.filter(|(path, _)| self.root.join(path).symlink_metadata().is_err()).collect())
+    }
+
     fn bring_one(&self, path: &Path, is_shared: bool, worktree: &Path) -> Result<()> {
         let (from, to) = (self.root.join(path), worktree.join(path));
         let brought =
@@ -124,10 +132,25 @@ impl Ignored {
     }
 }
 
-/// A folder stands for all that is in it.
+/// The files at or below a path, with their sizes, less dependencies and builds.
+pub(super) fn files_in(root: &Path, path: &Path) -> Vec<(PathBuf, u64)> {
+    if is_made_by_tools(path) || root.join(path).is_symlink() {
+        return Vec::new();
+    }
+    let mut walk = WalkBuilder::new(root.join(path));
+    let entries = walk.standard_filters(false).filter_entry(|it| !is_made_by_tools(it.file_name().as_ref())).build();
+    let file = |entry: ignore::DirEntry| {
+        Some((entry.path().strip_prefix(root).ok()?.to_owned(), entry.metadata().ok().filter(|it| it.is_file())?.len()))
+    };
+    entries.flatten().take(MAX_COPIED_FILES).filter_map(file).collect()
+}
+
+fn is_made_by_tools(path: &Path) -> bool {
+    path.iter().any(|part| CACHES.iter().chain(&DEPENDENCIES).any(|name| part == *name))
+}
+
 fn listed(index: &Index) -> Result<Vec<PathBuf>> {
-    let listed =
-        index.git(&["ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z"]).bytes()?;
+    let listed = index.git(&LISTING).bytes()?;
     let mut paths: Vec<PathBuf> = git::fields(&listed).map(|field| git::path(field).components().collect()).collect();
     paths.dedup_by(|later, earlier| later.starts_with(earlier));
     Ok(paths)

@@ -11,13 +11,14 @@ mod ignored;
 mod index;
 mod merge;
 mod modes;
+mod origins;
 #[cfg(feature = "temporal")]
 mod pack;
 mod patch;
 mod store;
 mod worktree;
 
-pub use branch::Branch;
+pub use branch::{Branch, has_branch};
 pub use edit::{Edit, Version};
 pub use git::wait_for_git_in;
 pub use ignored::Ignored;

@@ -24,9 +24,20 @@ impl Store {
         if !edits.iter().any(|it| it.old.is_none()) || !edits.iter().any(|it| it.new.is_none()) {
             return Ok(Vec::new());
         }
+        self.pairs(edits, &["-M30%", "--diff-filter=R"])
+    }
+
+    /// Each of the `originals` with the added files that have most of its content. An original is an edit's new version.
+    pub(super) fn copies(&self, originals: &[Edit], added: &[Edit]) -> Result<Vec<(PathBuf, PathBuf)>> {
+        let kept = originals.iter().map(|it| Edit { old: it.new.clone(), ..it.clone() });
+        let all: Vec<Edit> = kept.chain(added.iter().cloned()).collect();
+        self.pairs(&all, &["-C50%", "--find-copies-harder", "--diff-filter=C"])
+    }
+
+    fn pairs(&self, edits: &[Edit], options: &[&str]) -> Result<Vec<(PathBuf, PathBuf)>> {
         let (old, new) = self.sides(edits)?;
         let listed =
-            self.git(&["diff-tree", "-r", "-z", "-M30%", "--diff-filter=R", "--name-status", &old, &new]).bytes()?;
+            self.git(&[&["diff-tree", "-r", "-z", "--name-status"], options, &[&old, &new]].concat()).bytes()?;
         let fields: Vec<_> = git::fields(&listed).collect();
         Ok(fields.chunks_exact(3).map(|it| (git::path(it[1]), git::path(it[2]))).collect())
     }

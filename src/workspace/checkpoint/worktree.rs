@@ -2,6 +2,7 @@
 //!
 //! The user's repository doesn't know of it, so a crash leaves nothing to clean up there.
 
+use std::collections::HashSet;
 use std::fs::{self, File, Permissions};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -10,10 +11,14 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::edit::Edit;
+use super::edit::{Edit, PLAIN};
 use super::ignored::Ignored;
 use super::index::{Index, Reach};
 use super::store::Store;
+
+/// Of the ignored files that a deleted one may have become, so many are compared with it.
+const MAX_CANDIDATES: usize = 200;
+const MAX_CANDIDATE_BYTES: u64 = 100 << 20;
 
 pub struct Worktree {
     pub number: usize,
@@ -68,6 +73,31 @@ impl Worktree {
     pub fn follow(&mut self, path: &Path) -> Result<Vec<Edit>> {
         let edits = self.index.snapshot(Reach::NamedOnly, &[path.to_owned()])?;
         Ok(edits.into_iter().filter(|edit| edit.old.is_none()).collect())
+    }
+
+    /// Follows the files that were moved, since the tree `before`, to where git ignores them. They would count as deleted.
+    pub fn follow_moved(&mut self, before: &str, ignored: &Ignored) -> Result<()> {
+        let (store, mut edits) = (self.index.store.clone(), self.index.store.edits(before, self.tree())?);
+        let renamed: HashSet<PathBuf> = store.renames(&edits)?.into_iter().map(|(from, _)| from).collect();
+        edits.retain(|edit| edit.new.is_none() && !renamed.contains(&edit.path));
+        if edits.is_empty() {
+            return Ok(());
+        }
+        let names: HashSet<_> = edits.iter().map(|edit| edit.path.file_name()).collect();
+        let kinds: HashSet<_> = edits.iter().map(|edit| edit.path.extension()).collect();
+        let new = ignored.new_in(&self.index)?.into_iter().filter(|(_, size)| *size <= MAX_CANDIDATE_BYTES);
+        let (mut moved, mut others): (Vec<_>, Vec<_>) =
+            new.map(|it| it.0).partition(|it| names.contains(&it.file_name()));
+        others.sort_by_key(|path| !kinds.contains(&path.extension()));
+        for path in others.into_iter().take(MAX_CANDIDATES) {
+            if let Ok(content) = fs::read(self.root().join(&path)) {
+                edits.push(Edit { path, old: None, new: Some(store.keep(PLAIN, content)?) });
+            }
+        }
+        moved.extend(store.renames(&edits)?.into_iter().map(|(_, to)| to));
+        self.index.update(Reach::NamedOnly, &moved)?;
+        self.named.append(&mut moved);
+        Ok(())
     }
 
     /// Takes back what commands have done to permissions and empty folders, which git doesn't see.
