@@ -8,7 +8,7 @@ use super::ending::{Exit, Verdict};
 use super::events::Warnings;
 use super::select::checked_selector;
 use crate::compiler::selector::Purpose;
-use crate::engine::{Aggregate, Args, Status};
+use crate::engine::{Aggregate, Args, Status, Value};
 use crate::plan::{Plan, Selector};
 use crate::project::{Job, RunOptions};
 use crate::text::Code;
@@ -63,6 +63,11 @@ impl Gate {
             let value = aggregate.select(selector, &self.args);
             let found =
                 value.as_array().map_or_else(|| clip(&value.to_json(), 60).into(), |all| count(all.len(), "item"));
+            // Dropped steps' nulls and `false` would run a `when`, but are no evidence of work.
+            if !fails_if && value.runs_phase() && value.as_array().is_some_and(|all| !all.iter().any(Value::runs_phase))
+            {
+                return Some(format!("`{text}` gives {found}, with only `false`, `null` or empty values"));
+            }
             (value.runs_phase() == *fails_if).then(|| format!("`{text}` gives {found}"))
         };
         let faults: Vec<String> = self.conditions.iter().filter_map(fault).collect();

@@ -128,6 +128,19 @@ fn a_gate_may_have_several_conditions_and_demand_evidence() {
 }
 
 #[test]
+fn a_list_of_only_false_or_empty_values_is_no_evidence() {
+    let gate = ["--allow-dropped", "a", "--fail-unless", "{a.results[].passed}"];
+    for (passed, status) in [(json!(false), 4), (json!([]), 4), (json!(true), 0), (json!(0), 0)] {
+        let test = Test::phases([single("a", "Hi")]).agent("a", [Reply::submit(json!({"passed": passed}))]);
+        test.run_with(&gate).status(status);
+    }
+    let test = Test::phases([single("a", "Hi")]).agent("a", [Reply::status(400)]);
+    test.run_with(&["--allow-dropped", "a", "--fail-unless", "{a.results}"]).status(4).stderr_has("with only `false`");
+    test.ultra(&["show", "last", "--select", "{a.results}", "--format", "sarif"])
+        .at("/runs/0/invocations/0/executionSuccessful", json!(false));
+}
+
+#[test]
 fn a_review_of_nothing_doesnt_pass() {
     let nothing = json!({"dimension": "tests", "complete": false, "coverage": "No diff.", "findings": []});
     let test =

@@ -167,7 +167,7 @@ fn selection(stored: &StoredOutcomes, text: &str, to: &Destination) -> Result<()
         findings::read(&records, repository_of(&working).unwrap_or(&working))
     };
     match to.format {
-        Format::Sarif => to.json(&findings::as_sarif(&findings()?, &stored.overview.workflow)),
+        Format::Sarif => to.json(&findings::as_sarif(&findings()?, &stored.overview.workflow, stored.overview.status)),
         Format::Github => to.text(&findings::as_annotations(&findings()?)),
         _ => to.value(&value),
     }

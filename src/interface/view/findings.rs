@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::diagnostics::sarif;
 use super::terminal::one_line;
+use crate::engine::Status;
 
 pub struct Finding {
     file: Option<String>,
@@ -53,7 +54,8 @@ impl Finding {
     }
 }
 
-pub fn as_sarif(findings: &[Finding], workflow: &str) -> Value {
+/// A run that isn't `finished` mustn't look like a clean scan.
+pub fn as_sarif(findings: &[Finding], workflow: &str, status: Status) -> Value {
     let result = |Finding { file, line, level, title, message }: &Finding| {
         let text = if title == message { title.clone() } else { format!("{title}\n\n{message}") };
         let mut result = json!({"ruleId": workflow, "level": level, "message": sarif::message(&text)});
@@ -63,7 +65,9 @@ pub fn as_sarif(findings: &[Finding], workflow: &str) -> Value {
         }
         result
     };
-    sarif::log(vec![json!({"id": workflow})], findings.iter().map(result).collect())
+    let mut log = sarif::log(vec![json!({"id": workflow})], findings.iter().map(result).collect());
+    log["runs"][0]["invocations"] = json!([{"executionSuccessful": status == Status::Finished}]);
+    log
 }
 
 /// Each is one line, whatever its text holds.
