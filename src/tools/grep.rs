@@ -1,12 +1,13 @@
 //! `grep`: lines that match a pattern.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::Result;
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use grep_searcher::{Encoding, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -67,7 +68,9 @@ impl Grep {
             .line_terminator(Some(b'\n'))
             .build(&self.pattern)?;
         let context = self.context.unwrap_or(0).min(MAX_CONTEXT_LINES);
+        // Bytes of another encoding become U+FFFD, which `.` matches.
         let mut searcher = SearcherBuilder::new()
+            .encoding(Some(Encoding::new("utf-8")?))
             .before_context(context)
             .after_context(context)
             .heap_limit(Some(MAX_LINE_BYTES))
@@ -91,6 +94,8 @@ impl Grep {
                 listing.pass_over(format!("{file}: it is a link that leads out of the project"));
             } else if !path.is_file() {
                 listing.pass_over(format!("{file}: it is no regular file"));
+            } else if is_unmarked_utf16(&path) {
+                listing.pass_over(format!("{file}: it looks like UTF-16 with no byte-order mark"));
             } else {
                 let matches = Matches { file: &file, matcher: &matcher, listing: &mut listing };
                 match searcher.search_path(&matcher, &path, matches) {
@@ -132,7 +137,15 @@ fn text_of(line: &[u8]) -> String {
 }
 
 fn is_binary(line: &[u8]) -> bool {
-    line.contains(&0) && str::from_utf8(line).is_err()
+    line.contains(&0) && String::from_utf8_lossy(line).contains(char::REPLACEMENT_CHARACTER)
+}
+
+/// Every other byte of it is NUL, so no pattern would match.
+fn is_unmarked_utf16(path: &Path) -> bool {
+    let mut start = [0; 16];
+    let is_read = File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok();
+    let is_text = |byte: u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
+    is_read && [0, 1].iter().any(|&side| start.chunks(2).all(|pair| pair[side] == 0 && is_text(pair[1 - side])))
 }
 
 impl Sink for Matches<'_> {

@@ -149,3 +149,16 @@ fn an_agent_that_converts_line_ends_hears_that_they_are_kept() {
     assert_has(&edit(&test, "a\r\nb\r\n", "a\nb\n"), "keeps a file's line ends");
     assert_has(&write(&test, "a\nb\n"), r#"still end in "\r\n""#);
 }
+
+#[test]
+fn grep_matches_across_another_encodings_bytes_and_names_what_it_cant_read() {
+    let wide: Vec<u8> = "name = 1 # TODO\n".bytes().flat_map(|byte| [byte, 0]).collect();
+    let test = Test::phases([single("a", "Hi").step("tools", json!(["grep"]))])
+        .file("in/latin.py", b"name = \"Jos\xe9\" # TODO\n")
+        .file("in/wide.py", wide)
+        .agent("a", [Reply::call("grep", json!({"pattern": "name.*TODO", "path": "in"})), Reply::submit(json!({}))]);
+    test.run().status(0);
+    let found = &test.messages("a#0", "tool")[0];
+    assert_has(found, "in/latin.py:1: name = \"Jos\u{fffd}\" # TODO");
+    assert_has(found, "in/wide.py: it looks like UTF-16");
+}
