@@ -45,7 +45,10 @@ impl Kind {
             other => other.to_json().to_lowercase(),
         };
         match (self, text.as_str()) {
-            (Self::Number, _) => notation.read(&text).unwrap_or(text),
+            (Self::Number, _) => {
+                let other = Notation { has_decimal_comma: !notation.has_decimal_comma, ..notation };
+                notation.read(&text).or_else(|| other.read(&text)).unwrap_or(text)
+            }
             (Self::Flag, "true" | "yes" | "y" | "1") => "true".to_owned(),
             (Self::Flag, "false" | "no" | "n" | "0") => "false".to_owned(),
             (Self::Texts | Self::Numbers, cell) if !cell.is_empty() => match serde_json::from_str(cell) {
