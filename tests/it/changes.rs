@@ -239,3 +239,22 @@ fn an_undo_leaves_an_ignored_file_that_was_moved_and_a_renamed_file_is_no_loss()
     test.ultra(&["undo", "last"]).status(0);
     assert_eq!(test.shell("cat env.old draft final").stdout, "the only copy\none\ntwo\nthree\n");
 }
+
+#[test]
+fn a_page_has_no_key_and_no_ignored_file_in_its_diff() {
+    let key = "sk-ant-api03-Zq8vK2mX9pL4wR7tY1nB5cD3fG6hJ0sA";
+    let edit = |path| Reply::call("edit", json!({"path": path, "edits": [{"oldText": "X=1", "newText": "X=2"}]}));
+    let test = repository_with_writers()
+        .env("ANTHROPIC_API_KEY", key)
+        .agent("fix#0", [edit("ignored.env"), edit("a"), done()]);
+    let test = test.file("ignored.env", "PASSWORD=swordfish\nX=1\n").file("a", format!("KEY={key}\nX=1\n"));
+    test.run_with(&["-o", "../page.html"]).status(0);
+    let page = test.read("../page.html");
+    assert!(
+        page.contains("+X=2")
+            && page.contains("which git ignores")
+            && !page.contains("swordfish")
+            && !page.contains(key)
+    );
+    test.ultra(&["diff", "last"]).stdout_has(key).stderr_has("holds one of your API keys");
+}

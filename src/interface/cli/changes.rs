@@ -7,6 +7,7 @@ use crate::interface::view::terminal;
 use crate::journal::RunFolder;
 use crate::project::Folders;
 use crate::service::{Access, Address, Changes, Exit};
+use crate::system::keys;
 use crate::text::words::{self, count};
 
 #[derive(Args)]
@@ -46,7 +47,14 @@ impl Diff {
         }
         match diff.filter(|diff| !diff.edits.is_empty()) {
             Some(diff) if self.stat => drop(terminal::print_patch(&diff.store.stat(&diff.edits)?)?),
-            Some(diff) => drop(terminal::print_patch(&diff.store.patch(&diff.edits)?)?),
+            Some(diff) => {
+                let patch = diff.store.patch(&diff.edits)?;
+                terminal::print_patch(&patch)?;
+                // A mask in its place would reach a file, through `git apply`.
+                if keys::is_in(&String::from_utf8_lossy(&patch)) {
+                    terminal::warn("this patch holds one of your API keys, as its file does");
+                }
+            }
             None => terminal::tell("No file was changed."),
         }
         Ok(Exit::Success)

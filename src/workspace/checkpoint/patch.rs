@@ -1,5 +1,6 @@
 //! Edits, as git prints them.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -17,6 +18,13 @@ impl Store {
     /// A line for each file, and the totals.
     pub fn stat(&self, edits: &[Edit]) -> Result<Vec<u8>> {
         self.print(edits, "--stat=120,80")
+    }
+
+    /// Those of these files that one of git's rules ignores.
+    pub fn ignored_among(&self, edits: &[Edit]) -> HashSet<PathBuf> {
+        let git = self.git(&["check-ignore", "--no-index", "-z", "--stdin"]).on(&self.root, &self.place("index"));
+        let listed = git.paths(edits.iter().map(|edit| &edit.path)).output().map(|it| it.stdout).unwrap_or_default();
+        git::fields(&listed).map(git::path).collect()
     }
 
     /// Each deleted file with the added one that has much of its content, if there is one.

@@ -8,7 +8,8 @@ use crate::interface::view::transcript;
 use crate::journal::{Attempt, StepState};
 use crate::runner::StoredOutcomes;
 use crate::service::{Changes, Results};
-use crate::text::words::{clip, count};
+use crate::system::keys;
+use crate::text::words::{clip, count, paths};
 
 const MAX_TRANSCRIPTS: usize = 200;
 const MAX_TRANSCRIPT_BYTES: usize = 2 << 20;
@@ -57,20 +58,24 @@ fn without_middle(text: &str) -> String {
     )
 }
 
-/// For each file, its name and its lines.
+/// For each file, its name and its lines. A page is passed on, and a file that git ignores often holds secrets.
 pub(super) fn diff(results: &Results, left_out: &mut Vec<String>) -> Vec<Value> {
-    let patch = || {
+    let mut patch = || {
         let changes = Changes::open(results.stored.journal.folder.clone(), |_| {})?;
-        let Some(diff) = changes.map(|it| it.diff(&[])).transpose()?.filter(|it| !it.edits.is_empty()) else {
+        let Some(mut diff) = changes.map(|it| it.diff(&[])).transpose()?.filter(|it| !it.edits.is_empty()) else {
             return Ok(Vec::new());
         };
+        let ignored = diff.store.ignored_among(&diff.edits);
+        let hidden: Vec<_> = diff.edits.extract_if(.., |edit| ignored.contains(&edit.path)).map(|it| it.path).collect();
+        left_out.extend((!hidden.is_empty()).then(|| format!("The changes to {}, which git ignores.", paths(&hidden))));
         diff.store.patch(&diff.edits)
     };
     let patch = patch().unwrap_or_else(|error| {
         left_out.push(format!("The changes to files: {error:#}."));
         Vec::new()
     });
-    let (patch, mut files, mut is_binary) = (String::from_utf8_lossy(&patch), Vec::<(&str, Vec<String>)>::new(), false);
+    let patch = keys::redact(String::from_utf8_lossy(&patch).into_owned());
+    let (mut files, mut is_binary) = (Vec::<(&str, Vec<String>)>::new(), false);
     let mut lines = patch.lines().filter(|line| {
         is_binary = *line == "GIT binary patch" || is_binary && !line.starts_with("diff --git ");
         !is_binary
