@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from pages import MARKUP, photograph, say
 from peer import LABELS, Peer
+from sketches import flows, tasks
 
 
 def test_a_chat_reply_streams_and_stays(page, chat, peer):
@@ -68,6 +69,22 @@ def test_a_ticket_is_labelled_routed_and_approved(page, triage, peer):
     photograph(page, "triage-approved")
     page.reload()
     expect(page.get_by_text("Nothing is waiting for you.")).to_be_visible()
+
+
+def test_a_number_is_read_in_the_browsers_language_or_refused(browser, sketch):
+    app = sketch(
+        ":Case sh:property [ sh:path :amount ; sh:datatype xsd:decimal ] . step:a seam:writes :Case .",
+        main='<startEvent id="start"/>' + tasks("a", "task") + flows("start a"),
+    ).start("--user", "ada")
+    for locale, typed in [("en-US", "12,50"), ("en-US", "1.250"), ("de-DE", "1.250,5"), ("de-DE", "0.125")]:
+        with browser.new_context(locale=locale) as context:
+            page = context.new_page()
+            page.goto(app.url)
+            page.get_by_label("Amount").press_sequentially(typed)
+            page.get_by_role("button").click()
+            expect(page.locator("[role=alert], .sent")).to_contain_text("1250.50" if typed == "12,50" else "Sent")
+    app.settle()
+    assert [str(case["amount"]) for case in app.get("/cases").json] == ["1.250", "1250.5", "0.125"]
 
 
 def test_a_message_that_is_a_sentence_shows_as_it_is(page, triage):

@@ -39,13 +39,8 @@ def test_a_wait_ends_at_a_date_from_the_data_in_any_time_zone(sketch):
     # As text, the first is the later.
     app.post("/cases/past", due=f"{now + timedelta(hours=8):%FT%T}+09:00")
     app.post("/cases/future", due=f"{now - timedelta(hours=8):%FT%T}-09:00")
-    app.post("/cases/unclear", due=f"{now:%FT%T}")
-    assert [(each["state"], each["at"]) for each in app.instances()] == [
-        ("waiting", "after"),
-        ("waiting", "wait"),
-        ("failed", "wait"),
-    ]
-    assert "has no time zone" in app.instances()[2]["error"]
+    assert app.post("/cases/unclear", due=f"{now:%FT%T}").violations == [("due", "datatype")]
+    assert [(each["state"], each["at"]) for each in app.instances()] == [("waiting", "after"), ("waiting", "wait")]
     pass_time(app, hours=2)
     until(lambda: app.tasks() == ["after", "after"])
 
@@ -278,10 +273,39 @@ def test_a_message_that_cant_be_applied_is_refused_or_holds_the_work_that_it_wou
     assert [each["state"] for each in app.instances()] == ["failed", "finished"]
 
 
+def test_a_task_changes_only_the_fields_that_were_given(sketch):
+    fields = "[ sh:path :title ] , [ sh:path :n ; sh:datatype xsd:integer ]"
+    app = sketch(
+        f":Case sh:property [ sh:path :a ; sh:maxLength 5 ] . :a_shape sh:property {fields} ."
+        " step:a seam:writes :Case .",
+        main=START + tasks("a b") + flows("start a b a"),
+    ).start(*OPERATOR)
+    app.post("/cases/c", title="Kept", n="1")
+    app.settle()
+    assert app.post("/cases/c/a", a="Too long").violations == [("a", "maxLength")]
+    assert app.post("/cases/c/a", title="", n="2").status == 200
+    assert app.get("/cases").json == [{"id": "c", "title": "Kept", "n": 2}]
+    app.settle()
+    app.post("/cases/c/b", b="Again")
+    app.settle()
+    app.send("POST", "/cases/c/a", '{"n": null}', {"Content-Type": "application/json"})
+    assert app.get("/cases").json == [{"id": "c", "title": "Kept"}]
+
+
+def test_a_message_that_nothing_took_is_in_the_history(sketch):
+    wait = f'<intermediateCatchEvent id="wait" name="pay?">{MESSAGE}</intermediateCatchEvent>'
+    app = sketch(main=START + tasks("a") + wait + flows("start a wait")).start(*OPERATOR)
+    app.post("/cases/c", title="Order")
+    app.settle()
+    assert [app.post(f"/cases/c/{path}").status for path in ("pay", "pay", "a")] == [200] * 3
+    assert app.settle() == {"finished": 1}
+    assert app.get("/ultra/instances/1", {"Accept": "text/html"}).text.count("without taking a message") == 1
+
+
 def test_work_waits_until_its_deadline_can_be_set(sketch, peer):
     boundary = f'<boundaryEvent id="late" attachedToRef="call">{timer("Date", "= Case.due")}</boundaryEvent>'
     app = sketch(main=f'{START}<serviceTask id="call"/>{boundary}{tasks("b")}{flows("start call", "late b")}')
-    app.start(*OPERATOR).post("/cases/c", due="2999-01-01T10:00:00")
+    app.start(*OPERATOR).post("/cases/c", title="No deadline")
     app.operate("retry", 1)
     assert (app.settle(), paths(peer)) == ({"failed": 1}, [])
     app.stop()

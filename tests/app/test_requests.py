@@ -50,6 +50,11 @@ def test_what_is_no_whole_number_is_refused(shop, count):
     assert reply.violations == [("count", "datatype")]
 
 
+def test_a_name_from_the_proxy_is_utf_8(shop):
+    name = "zoë".encode().decode("latin-1")
+    assert "zoë" in shop.get("/shop", as_role("clerk", name) | {"Accept": "text/html"}).text
+
+
 def test_a_client_sets_only_the_fields_of_the_form(shop):
     reply = shop.post("/orders/own", item="nut", id="other", status="accepted", price="0")
     assert reply.violations == [("id", "readOnly"), ("price", "readOnly"), ("status", "readOnly")]

@@ -201,3 +201,19 @@ def test_a_draft_gives_whole_characters_wherever_it_is_cut(ascii_only):
     for cut in range(len(whole)):
         draft = Draft()
         assert draft.add(whole[:cut]) + draft.add(whole[cut:]) == text
+
+
+def test_a_reply_starts_over_after_a_restart(chat, peer):
+    def streamed(after=""):
+        return chat.get(f"{EVENTS}?after={after}").json
+
+    half = ["token", {"text": "Half"}]
+    peer.answer('{"reply": "Half', Peer.HOLD, '"}')
+    chat.start("--user", "ada").post(MESSAGES, message="Hi")
+    until(lambda: half in streamed()["events"])
+    after = streamed()["after"]
+    chat.kill()
+    peer.answer('{"reply": "Half', Peer.HOLD, '"}')
+    chat.start("--user", "ada")
+    until(lambda: half in streamed()["events"])
+    assert streamed(after)["events"][-2:] == [["reset", {}], half]

@@ -1,5 +1,7 @@
 """Reads a request's form or JSON body, and makes a valid payload of it."""
 
+from collections.abc import Container
+from datetime import datetime
 from urllib.parse import parse_qsl
 
 from fastapi import Request
@@ -46,6 +48,21 @@ async def read_entity(request: Request, operation: Operation, key: str | None) -
     entity = new_entity(shape, from_path, key)
     entity.data = shape.validate(given | entity.data, refused)
     return entity
+
+
+async def read_nulls(request: Request, operation: Operation) -> set[str]:
+    """The fields that a JSON body empties."""
+    return {name for name, value in (await _read(request, operation)).items() if value is None}
+
+
+def require_zones(operation: Operation, entity: Entity, deadlines: Container[str]) -> None:
+    """A timer would otherwise fail on the value, when it is too late to ask for another."""
+    fields = operation.accepts.fields.values() if operation.accepts else []
+    moments = (it.name for it in fields if it.datatype == "dateTime" and it.name in deadlines)
+    local = [name for name in moments if name in entity.data and not datetime.fromisoformat(entity.data[name]).tzinfo]
+    if operation.accepts and local:
+        message = "must have a time zone, such as Z or +01:00, since a timer waits for it"
+        raise Invalid(operation.accepts.name, [Violation(name, "datatype", message) for name in local])
 
 
 async def refuse_blank(request: Request, operation: Operation, entity: Entity) -> None:

@@ -1,6 +1,7 @@
 """The app's processes, as their files were when an instance started, joined to the graph as it is now."""
 
 import functools
+import re
 
 from rdflib import RDFS, URIRef
 
@@ -12,6 +13,9 @@ from .model import Model
 from .store import Store
 from .tokens import Token, Tokens
 from .vocabulary import ULTRA, local
+
+# A field as it is, or with something added. Inside a function, such as `date`, it may need no zone.
+DEADLINE = re.compile(r"=\s*(?:\w+\.)?(\w+)\s*(?:[+-].*)?")
 
 
 class Edition:
@@ -30,6 +34,9 @@ class Edition:
             node.name = model.facts.text(URIRef(node.iri), RDFS.label) or node.name
             if node.kind == "call":
                 node.callee = self._callee(node)
+        dates = (node.timer[1].text for node in self.nodes.values() if node.timer and node.timer[0] == "date")
+        self.deadlines = {found[1] for text in dates if (found := DEADLINE.fullmatch(text.strip()))}
+        """The names of the fields that timers wait for."""
 
     def starts(self, channel: str) -> list[Node]:
         """For each process that a message on this channel starts, its start event."""

@@ -58,8 +58,7 @@ class Guard:
     def identity(self, request: Request) -> Identity | None:
         if self._config.user is not None:
             return Identity(self._config.user, frozenset(self._config.roles))
-        users = request.headers.getlist("x-forwarded-user")
-        groups = request.headers.getlist("x-forwarded-groups")
+        users, groups = _headers(request, b"x-forwarded-user"), _headers(request, b"x-forwarded-groups")
         # A header that stands twice may be the client's own, which the proxy added to and didn't replace.
         if not self._config.trust_proxy or len(users) != 1 or len(groups) > 1 or not users[0].strip():
             return None
@@ -124,6 +123,11 @@ class Guard:
 
 def in_words(roles: list[str]) -> str:
     return f"the role {' or '.join(f'“{role}”' for role in roles)}"
+
+
+def _headers(request: Request, name: bytes) -> list[str]:
+    """Proxies send names in UTF-8, and Starlette would read them as Latin-1."""
+    return [value.decode(errors="backslashreplace") for other, value in request.headers.raw if other == name]
 
 
 def _lacks(identity: Identity, roles: list[str]) -> Problem:

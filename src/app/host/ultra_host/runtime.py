@@ -7,7 +7,7 @@ from fastapi import Request, Response
 from fastapi.responses import RedirectResponse, StreamingResponse
 
 from . import exact, submissions
-from .bodies import read_entity, refuse_blank
+from .bodies import read_entity, read_nulls, refuse_blank, require_zones
 from .config import Config
 from .entities import Query
 from .errors import Problem
@@ -76,9 +76,11 @@ class Runtime:
         self.guard.enforce(request, task)
         identity, found = self.guard.require(request), self._admit(request, operation)
         key, element = request.path_params[self._model.key_variable(found) or ""], self._model.element(task)
-        given = (await read_entity(request, found, key)).data
-        # A field that was left empty is emptied, and one that the form doesn't have is left alone.
-        data = {name: given.get(name) for name in found.asked}
+        entity, nulls = await read_entity(request, found, key), await read_nulls(request, found)
+        require_zones(found, entity, self.app.editions.current.deadlines)
+        given = entity.data
+        # A form doesn't show what is stored, so a field that is left blank stays as it is.
+        data = {name: given.get(name) for name in found.asked if name in given or name in nulls}
         if found.accepts:
             from_path = (found.accepts.field_at(path) for path in found.variables.values())
             data |= {name: given[name] for name in from_path if name and name not in found.accepts.reserved}
@@ -135,10 +137,11 @@ class Runtime:
             instance = newest()
             events = streams.events(instance, channel)
             known, _, count = after.partition(":")
-            start = int(count) if known == str(instance) and count.isdecimal() and len(count) < 10 else 0
+            source = f"{instance}.{streams.generation}"
+            start = int(count) if known == source and count.isdecimal() and len(count) < 10 else 0
             fresh = [("reset", "{}"), *events] if not 0 < start <= len(events) else events[start:]
             named = [[name, exact.loads(data)] for name, data in fresh]
-            return self.views.data(request, {"after": f"{instance}:{len(events)}", "events": named})
+            return self.views.data(request, {"after": f"{source}:{len(events)}", "events": named})
         if is_navigation(request):
             raise Problem(406, "This address is a stream of events, for programs.")
         body = streams.follow(channel, key, newest)
@@ -218,6 +221,7 @@ class Runtime:
 
     async def _given(self, request: Request, operation: Operation, key: str | None) -> dict[str, Entity]:
         entity = replace(await read_entity(request, operation, key), owner=self.guard.owner(request))
+        require_zones(operation, entity, self.app.editions.current.deadlines)
         if not operation.channels:
             await refuse_blank(request, operation, entity)
         return {operation.accepts.iri: entity} if operation.accepts else {}

@@ -75,6 +75,8 @@ class Store:
                 )
         it.stored = rows
         if not rows:
+            for number, _ in self.messages(it.id):
+                self.note(it.id, "It ended without taking a message that had come.", self.message(number))
             self._execute("DELETE FROM messages WHERE instance = ?", (it.id,))
 
     def summaries(self, page: Page | None = None, **where: str | int) -> list[Summary]:

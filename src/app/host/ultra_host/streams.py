@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import secrets
 from collections.abc import AsyncIterator, Callable
 
 from . import exact
@@ -20,6 +21,8 @@ class Streams:
         self._store = store
         # Events stay here until their instance's next checkpoint, so that a token costs no write.
         self._unsaved: dict[int, list[tuple[str, str, str]]] = {}
+        self.generation = secrets.token_hex(4)
+        """A restart loses those, so a count of events from before it means nothing."""
         self._listeners: dict[str, set[asyncio.Event]] = {}
         self._closed = False
 

@@ -16,10 +16,10 @@ TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 EXPECTED = {
     "string": "text",
     "boolean": "true or false",
-    "integer": "a whole number",
-    "decimal": "a number",
+    "integer": "a whole number, as in 1250",
+    "decimal": "a number, as in 1250.50",
     "date": "a date, as in 2030-01-31",
-    "dateTime": "a date and a time, as in 2030-01-31T09:30:00",
+    "dateTime": "a date and a time, as in 2030-01-31T09:30:00+01:00",
 }
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from .calls import Call, Calls
 from .diagrams import Node
-from .errors import Failure, Problem, TaskError
+from .errors import Failure, Invalid, Problem, TaskError
 from .exact import Data
 from .execution import Execution
 from .model import Channel, Element
@@ -74,9 +74,14 @@ class Worker:
                     execution.advance()
                     if token := _open_at(instance, element, task, actor):
                         instance.actor, name = actor, execution.name(token)
+                        # No condition may read the answer of an earlier round.
+                        self._app.step(instance, token).assign(dict.fromkeys(element.results))
                         try:
                             execution.finish(token, data)
                         except Failure as error:
+                            cause = error.__cause__
+                            if isinstance(cause, Invalid) and all(it.field in data for it in cause.violations):
+                                raise cause from None
                             raise Problem(409, f"“{name}” can't be completed: {error}.") from error
                         self._store.note(instance.id, f"{actor.user} completed “{name}”.", data)
                         return instance
