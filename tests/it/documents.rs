@@ -104,23 +104,21 @@ fn a_lone_cell_keeps_its_column_and_a_wrapped_one_its_order() {
 fn a_docx_says_what_its_fonts_styles_and_equations_show() {
     let run = |text: &str| format!("<r><t>{text}</t></r>");
     let fraction = |above, below| format!("<f><num>{}</num><den>{}</den></f>", run(above), run(below));
+    let root = format!("<rad><deg>{}</deg><e>{}</e></rad>", run("3"), run("8"));
+    let absolute = format!("<d><dPr><begChr val='|'/><endChr val='|'/></dPr><e>{}</e></d>", run("x-1"));
     let paragraphs = [
         run("5 ")
             + "<r><rPr><rFonts ascii='Symbol'/></rPr><t>m</t></r>"
             + &run("g")
             + "<r><sym font='Symbol' char='F0A3'/></r>",
-        run("2")
-            + &fraction("1", "2")
-            + &run("=")
-            + &fraction("a+b", "c")
-            + &format!("<rad><deg/><e>{}</e></rad>", run("x-1")),
+        format!("<oMath>{}{}{}{root}{absolute}</oMath>", run("2"), fraction("1", "2"), fraction("a+b", "2c")),
         run("Shown") + "<r><rPr><rStyle val='Note'/></rPr><t>, and not</t></r>",
     ];
     let styles = "<styles><style styleId='Hidden'><rPr><vanish/></rPr></style>\
                   <style styleId='Note'><basedOn val='Hidden'/></style></styles>";
     let body = format!("<document><body><p>{}</p></body></document>", paragraphs.join("</p><p>"));
     let test = echo().file("a.docx", zipped(&[("word/document.xml", &body), ("word/styles.xml", styles)]));
-    assert_eq!(items(&test, &["--files", "x=a.docx"])[0]["text"], "5 μg≤\n\n2 1/2=(a+b)/c√(x-1)\n\nShown");
+    assert_eq!(items(&test, &["--files", "x=a.docx"])[0]["text"], "5 μg≤\n\n2 1/2 (a+b)/(2c) root(3, 8)|x-1|\n\nShown");
 }
 
 #[test]

@@ -56,6 +56,9 @@ fn numbers_and_lists_match_as_people_write_them() {
         (json!([-1234.5, 1e21]), ["-1 234,50 €", "1e21"], 2),
         (json!([1.234, 15]), ["1,234", "1.5"], 0),
         (json!([1.5, 1234.5]), ["1,5", "1,234.50"], 2),
+        (json!([-1234.5, -1200]), ["($1,234.50)", "-$ 1,200.00"], 2),
+        (json!([[1.5, 2.5], [1200]]), ["1,5; 2,5", "1,200"], 2),
+        (json!([["bug, billing"], ["a", "b"]]), ["bug, billing", "b, a"], 1),
         (json!([0.15, 0.075]), ["15%", "7.5 %"], 2),
         (json!([15, 0.075]), ["15%", "7.5%"], 1),
         (json!([9007199254740993_u64, 0]), ["9007199254740992", "%"], 0),
@@ -101,6 +104,21 @@ fn a_row_that_an_earlier_phase_dropped_is_wrong_in_each_later_one() {
         assert_eq!(rows.stdout.matches(",ok,").count(), 2, "{over}");
         assert_ne!(rows.stdout.contains(",dropped,"), rows.stderr.contains("leaves out 1 row"), "{over}");
     }
+}
+
+#[test]
+fn compare_holds_a_lost_row_against_all_that_it_led_to_in_the_other_run() {
+    let phases = [fanout("a", json!("{args.rows}"), "{item}"), fanout("b", json!("{a.results[].parts[]}"), "{item}")];
+    let parts = || [Reply::submit(json!({"parts": [1, 2]}))];
+    let test =
+        Test::phases(phases).file("t.csv", "text,gold\nx,bug\ny,bug\n").agent("a", parts()).agent("b", label("bug"));
+    let first = test.run_with(&TEXT_ONLY).status(0).json()["runId"].as_str().unwrap().to_owned();
+    let test = test.agent("a#1", [Reply::status(400)]);
+    test.run_with(&TEXT_ONLY).status(3);
+    let words = ["compare", &first, "last", "b", "--expect", "label=gold"];
+    let found = test.ultra(&[&words[..], &["--format", "json"]].concat());
+    found.at("/accuracy/onlyRight", json!([2, 0])).at("/phases/0/unpaired", json!([0, 0]));
+    test.ultra(&words).stdout_has("label: bug  (dropped)");
 }
 
 #[test]

@@ -112,7 +112,7 @@ pub fn comparison(all: &Comparison) -> String {
 }
 
 fn difference(difference: &Difference) -> Vec<String> {
-    let answer = |answer: &Value| match answer {
+    let answer = |answer: &Value| match answer.bare() {
         Value::Object(fields) => {
             let field = |(name, value): &(_, Value)| format!("{name}: {}", clip(&text_of(value), 40));
             one_line(&clip(&fields.iter().map(field).collect::<Vec<_>>().join("; "), 60))

@@ -1,6 +1,7 @@
 //! Two runs side by side, with their steps paired by item.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::ptr;
 
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexSet;
@@ -95,7 +96,8 @@ pub fn compare(runs: [&Results; 2], phase: Option<&str>, expectations: &[Expecta
         phases.push(PhaseComparison {
             phase: name.to_owned(),
             paired: pairs.len(),
-            unpaired: rows.each_ref().map(|it| it.with_lost().filter(|(_, row)| row.has_run()).count() - pairs.len()),
+            unpaired: [0, 1]
+                .map(|side| [true, false].iter().map(|&it| unpaired(&rows, &pairs, side, it).count()).sum()),
             differences: pairs.iter().filter_map(difference).collect(),
         });
     }
@@ -116,15 +118,37 @@ fn pair<'a>(runs: [&Results; 2], rows: &'a [Rows<'a>; 2]) -> Vec<[&'a Row<'a>; 2
     if columns.is_empty() && !whole.is_empty() {
         return Vec::new();
     }
-    let identity = |row: &Row| {
-        json!([columns.iter().map(|it| row.parts[0].peek(it)).collect::<Vec<_>>(), row.branches]).to_string()
-    };
+    let origin = |row: &Row| json!(columns.iter().map(|it| row.parts[0].peek(it)).collect::<Vec<_>>()).to_string();
+    let identity = |row: &Row| origin(row) + &json!(row.branches).to_string();
     let mut waiting: HashMap<String, VecDeque<&Row>> = HashMap::new();
     for (_, row) in rows[0].with_lost() {
         waiting.entry(identity(row)).or_default().push_back(row);
     }
-    let pairs = rows[1].with_lost().filter_map(|(_, row)| Some([waiting.get_mut(&identity(row))?.pop_front()?, row]));
-    pairs.filter(|pair| pair.iter().all(|row| row.has_run())).collect()
+    let mut pairs: Vec<[&Row; 2]> =
+        rows[1].with_lost().filter_map(|(_, row)| Some([waiting.get_mut(&identity(row))?.pop_front()?, row])).collect();
+    // A row that one run lost stands against each item that it led to in the other.
+    for side in [0, 1] {
+        let lost: HashMap<_, _> = unpaired(rows, &pairs, side, true).map(|row| (origin(row), row)).collect();
+        let items: Vec<&Row> = unpaired(rows, &pairs, 1 - side, false).collect();
+        let pair =
+            |item: &'a Row| lost.get(&origin(item)).map(|&lost| if side == 0 { [lost, item] } else { [item, lost] });
+        pairs.extend(items.into_iter().filter_map(pair));
+    }
+    pairs.retain(|pair| pair.iter().all(|row| row.has_run()));
+    pairs
+}
+
+/// One side's rows that have run and have no partner: those that were lost, or the others.
+fn unpaired<'a>(
+    rows: &'a [Rows<'a>; 2],
+    pairs: &[[&Row; 2]],
+    side: usize,
+    are_lost: bool,
+) -> impl Iterator<Item = &'a Row<'a>> + use<'a> {
+    let paired: HashSet<usize> = pairs.iter().map(|pair| ptr::from_ref(pair[side]).addr()).collect();
+    let all =
+        rows[side].with_lost().map(|(_, row)| row).filter(move |row| row.has_run() && row.step.is_none() == are_lost);
+    all.filter(move |row| !paired.contains(&ptr::from_ref(*row).addr()))
 }
 
 fn differing(results: [Option<&Value>; 2]) -> Option<[Value; 2]> {

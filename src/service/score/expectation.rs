@@ -55,7 +55,7 @@ impl Expectation {
         let telling = given().find(|it| it.as_array().is_some_and(|list| !list.is_empty()));
         let kind = telling.into_iter().chain(given()).find_map(Kind::of).unwrap_or_default();
         let cells = rows.all.iter().filter_map(|row| row.parts.first()?.peek(column)?.as_str());
-        let notation = Notation::of(cells.filter(|_| matches!(kind, Kind::Number)));
+        let notation = Notation::of(cells);
         // A field has its percentages all as 15 or all as 0.15, and only its results say which.
         let judges = [true, false].map(|is_percent_a_fraction| Judge {
             expectation: self,
@@ -79,7 +79,9 @@ impl Expectation {
         let question = |record: &Value| Value::from_iter(shown.iter().filter_map(|it| record.field(it))).to_json();
         let scored: HashSet<String> =
             rows.all.iter().filter(|row| row.has_run()).map(|row| question(&row.parts[0])).collect();
-        let answers_one = |example: &Value| example.peek(column).is_some() && scored.contains(&question(example));
+        let is_known = |cell: &Value| !Kind::Text.label(cell, Notation::default()).is_empty();
+        let answers_one =
+            |example: &Value| example.peek(column).is_some_and(is_known) && scored.contains(&question(example));
         for token in plan.phases[..=rows.phase.0].iter().flat_map(|phase| phase.step.prompt.tokens()) {
             let Source::Arg(argument) = &token.source else { continue };
             ensure!(
@@ -100,17 +102,13 @@ impl Expectation {
 impl Judge<'_> {
     /// `None` if the row has no known answer.
     pub fn expected(&self, row: &Row) -> Option<String> {
-        let (cell, given) = (row.parts.first()?.peek(&self.expectation.column)?, self.field_of(row));
-        Some(self.kind.label(cell, self.notation, given.unwrap_or(&Value::Null))).filter(|label| !label.is_empty())
+        let cell = row.parts.first()?.peek(&self.expectation.column)?;
+        Some(self.kind.label(cell, self.notation)).filter(|label| !label.is_empty())
     }
 
     /// `None` if the row has no result.
     pub fn given(&self, row: &Row) -> Option<String> {
-        self.field_of(row).map(|given| self.kind.label(given, self.notation, given))
-    }
-
-    fn field_of<'a>(&self, row: &Row<'a>) -> Option<&'a Value> {
-        Some(row.result()?.peek(&self.expectation.field).unwrap_or(&Value::Null))
+        Some(self.kind.label(row.result()?.peek(&self.expectation.field).unwrap_or(&Value::Null), self.notation))
     }
 }
 

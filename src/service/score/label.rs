@@ -5,8 +5,6 @@ use std::collections::BTreeSet;
 use super::notation::Notation;
 use crate::engine::Value;
 
-const SEPARATORS: [char; 3] = [',', ';', '|'];
-
 /// What the field holds, which says how the cell is read.
 #[derive(Clone, Copy, Default)]
 pub(super) enum Kind {
@@ -32,11 +30,10 @@ impl Kind {
         }
     }
 
-    /// It is empty for null and for a blank cell. A list's cell is split at no separator that `given` has in an element.
-    pub fn label(self, value: &Value, notation: Notation, given: &Value) -> String {
-        let of_element = |it: &Value| {
-            (if matches!(self, Self::Numbers) { Self::Number } else { Self::Text }).label(it, notation, given)
-        };
+    /// It is empty for null and for a blank cell.
+    pub fn label(self, value: &Value, notation: Notation) -> String {
+        let of_element =
+            |it: &Value| (if matches!(self, Self::Numbers) { Self::Number } else { Self::Text }).label(it, notation);
         let text = match value.bare() {
             Value::Null => return String::new(),
             Value::String(text) => text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase(),
@@ -52,13 +49,8 @@ impl Kind {
             (Self::Flag, "true" | "yes" | "y" | "1") => "true".to_owned(),
             (Self::Flag, "false" | "no" | "n" | "0") => "false".to_owned(),
             (Self::Texts | Self::Numbers, cell) if !cell.is_empty() => match serde_json::from_str(cell) {
-                Ok(list @ serde_json::Value::Array(_)) => self.label(&Value::from(&list), notation, given),
-                _ => {
-                    let mut separators = SEPARATORS.to_vec();
-                    separators
-                        .retain(|&it| given.as_list().iter().filter_map(Value::as_str).all(|text| !text.contains(it)));
-                    set(cell.split(&separators[..]).map(|it| of_element(&it.into())))
-                }
+                Ok(list @ serde_json::Value::Array(_)) => self.label(&Value::from(&list), notation),
+                _ => set(cell.split(notation.separators()).map(|it| of_element(&it.into()))),
             },
             _ => text,
         }

@@ -10,9 +10,10 @@ use hayro::kurbo::{Point, Vec2};
 const WORD_GAP: f64 = 0.15;
 const CELL_GAP: f64 = 1.5;
 const LINE_GAP: f64 = 0.6;
+const BASELINE_GAP: f64 = 0.3;
 const PARAGRAPH_GAP: f64 = 1.7;
 const ROW_GAP: f64 = 3.5;
-const TALLEST_CELL: f64 = 12.0;
+const MOST_CELL_LINES: usize = 12;
 const MOST_CELL_CHARACTERS: usize = 32;
 /// The width of a character in a table's row, in points.
 const COLUMN: f64 = 5.0;
@@ -32,6 +33,8 @@ struct Line {
     baseline: f64,
     size: f64,
     cells: Vec<(f64, String)>,
+    /// Whether it is of a cell with several lines.
+    is_wrapped: bool,
 }
 
 impl Layout {
@@ -56,8 +59,14 @@ impl Layout {
                 *text += letters;
             }
             _ if letters == " " => return,
-            Some(line) => line.cells.push((x, letters.to_owned())),
-            None => self.lines.push(Line { direction, baseline: y, size, cells: vec![(x, letters.to_owned())] }),
+            Some(line) if (y - line.baseline).abs() <= BASELINE_GAP * size => line.cells.push((x, letters.to_owned())),
+            _ => self.lines.push(Line {
+                direction,
+                baseline: y,
+                size,
+                cells: vec![(x, letters.to_owned())],
+                is_wrapped: false,
+            }),
         }
         (self.pen, self.size) = (x + advance * size, size);
     }
@@ -65,7 +74,7 @@ impl Layout {
     pub fn into_text(mut self) -> String {
         self.join_rows();
         self.lines.retain(|line| !line.cells.is_empty());
-        self.raise_wrapped_lines();
+        self.place_wrapped_lines();
         let in_rows = self.lines.iter().filter(|line| line.cells.len() > 1).flat_map(|line| &line.cells);
         let margin = in_rows.map(|(x, _)| *x).fold(f64::INFINITY, f64::min);
         let (mut text, mut above) = (String::new(), None);
@@ -78,22 +87,33 @@ impl Layout {
         text
     }
 
-    /// A cell of several lines may begin above the rest of its row, and yet be drawn after it.
-    fn raise_wrapped_lines(&mut self) {
-        for index in 1..self.lines.len() {
-            let [row, line] = [&self.lines[index - 1], &self.lines[index]];
-            let is_above = (LINE_GAP * line.size..TALLEST_CELL * line.size).contains(&(row.baseline - line.baseline));
-            let has_room = index == 1 || self.lines[index - 2].baseline < line.baseline;
-            let is_beside = line.direction == row.direction && line.cells[0].0 > row.cells[0].0 + COLUMN;
-            if is_above && has_room && is_beside && (row.cells.len() > 1 || row.is_short()) {
-                self.lines.swap(index - 1, index);
+    /// A cell of several lines may begin above what was drawn of its row before it.
+    fn place_wrapped_lines(&mut self) {
+        let (mut placed, mut last_wrapped) = (Vec::<Line>::new(), None);
+        for mut line in std::mem::take(&mut self.lines) {
+            let (left, baseline, gap) = (line.left(), line.baseline, BASELINE_GAP * line.size);
+            let is_passed = |it: &&Line| it.direction == line.direction && it.baseline >= baseline - gap;
+            let first = placed.len() - placed.iter().rev().take(MOST_CELL_LINES + 1).take_while(is_passed).count();
+            let goes_on = |(x, y): (f64, f64)| {
+                (left - x).abs() < COLUMN && (0.0..PARAGRAPH_GAP * line.size).contains(&(baseline - y))
+            };
+            line.is_wrapped = line.is_cell_beside(&placed[first..]) || last_wrapped.is_some_and(goes_on);
+            last_wrapped = line.is_wrapped.then_some((left, baseline));
+            match placed.get_mut(first).filter(|_| line.is_wrapped) {
+                Some(row) if row.baseline <= baseline + gap => {
+                    row.cells.append(&mut line.cells);
+                    row.cells.sort_by(|one, other| one.0.total_cmp(&other.0));
+                }
+                Some(_) => placed.insert(first, line),
+                None => placed.push(line),
             }
         }
+        self.lines = placed;
     }
 
     /// For each line, whether it is a table's row, or a lone cell next to one.
     fn in_tables(&self) -> Vec<bool> {
-        let mut found: Vec<bool> = self.lines.iter().map(|line| line.cells.len() > 1).collect();
+        let mut found: Vec<bool> = self.lines.iter().map(Line::is_tabular).collect();
         let downward = (1..found.len()).map(|index| (index - 1, index));
         for (from, to) in downward.clone().chain(downward.rev().map(|(above, below)| (below, above))) {
             let [neighbour, line] = [&self.lines[from], &self.lines[to]];
@@ -108,11 +128,16 @@ impl Layout {
         let mut rows: HashMap<(i64, i64), usize> = HashMap::new();
         for index in 0..self.lines.len() {
             let (earlier, later) = self.lines.split_at_mut(index);
-            let line = &mut later[0];
+            let (line, below) = later.split_first_mut().expect("it has this one");
+            let heads_paragraph = line.cells.len() == 1
+                && below.len() > 1
+                && below[..2].iter().all(|it| {
+                    !it.is_short() && (it.left() - line.left()).abs() < COLUMN && it.baseline > line.baseline
+                });
             let ends_paragraph = earlier.last().is_some_and(|above| {
                 !above.is_short() && (0.0..PARAGRAPH_GAP * line.size).contains(&(line.baseline - above.baseline))
             });
-            if ends_paragraph || !line.is_short() {
+            if ends_paragraph || heads_paragraph || !line.is_short() {
                 continue;
             }
             let place = |offset: i64| (line.direction, (line.baseline / 2.0).round() as i64 + offset);
@@ -130,6 +155,23 @@ impl Layout {
 }
 
 impl Line {
+    fn left(&self) -> f64 {
+        self.cells[0].0
+    }
+
+    fn is_tabular(&self) -> bool {
+        self.cells.len() > 1 || self.is_wrapped
+    }
+
+    /// Whether it is a cell of the row that these lines are of, and not the start of a column of prose or of an address.
+    fn is_cell_beside(&self, passed: &[Self]) -> bool {
+        let margin = passed.iter().map(Self::left).fold(f64::INFINITY, f64::min);
+        passed.len() <= MOST_CELL_LINES
+            && self.left() > margin + COLUMN
+            && passed.iter().all(|it| it.is_tabular() || it.is_short())
+            && (passed.iter().any(Self::is_tabular) || !self.is_short())
+    }
+
     fn is_short(&self) -> bool {
         self.cells.iter().all(|(_, text)| text.chars().count() <= MOST_CELL_CHARACTERS)
     }

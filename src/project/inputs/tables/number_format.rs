@@ -1,7 +1,9 @@
 //! How a cell's format writes a number, as far as that loses nothing.
 
-/// No real format has more, and each cell would get them all.
-const MAX_CHARACTERS: usize = 64;
+use std::cmp::Ordering;
+
+/// Excel's own limit.
+const MAX_CHARACTERS: usize = 255;
 
 #[derive(Clone, Default)]
 pub(super) struct NumberFormat {
@@ -10,21 +12,64 @@ pub(super) struct NumberFormat {
     /// A percent sign that is only text leaves the number as it is.
     has_percent_sign: bool,
     is_scaled: bool,
-    /// Of an id such as `000-00-0000`, with `None` for each digit.
-    mask: Option<Vec<Option<char>>>,
+    /// Of an id such as `000-00-0000`.
+    mask: Option<Vec<Part>>,
+}
+
+/// Excel's code for a cell's format, such as `0.00%`. It has a section for each range of numbers.
+#[derive(Default)]
+pub(super) struct FormatCode(Vec<(Option<Condition>, NumberFormat)>);
+
+/// How a number must compare with a limit.
+type Condition = (Vec<Ordering>, f64);
+/// A character of a code, with whether it is mere text.
+type Part = (char, bool);
+
+impl FormatCode {
+    pub fn parse(code: &str) -> Self {
+        let (mut sections, mut rest) = (vec![(None, Vec::new())], code.chars().take(MAX_CHARACTERS));
+        while let Some(symbol) = rest.next() {
+            let (condition, parts) = sections.last_mut().expect("it has one");
+            match symbol {
+                ';' => sections.push((None, Vec::new())),
+                '"' => parts.extend(rest.by_ref().take_while(|&it| it != '"').map(|it| (it, true))),
+                '\\' => parts.extend(rest.next().map(|it| (it, true))),
+                '[' => {
+                    let inside: String = rest.by_ref().take_while(|&it| it != ']').collect();
+                    *condition = condition_in(&inside).or(condition.take());
+                }
+                // Padding.
+                '_' | '*' => drop(rest.next()),
+                _ => parts.push((symbol, "-() ".contains(symbol))),
+            }
+        }
+        Self(sections.into_iter().map(|(condition, parts)| (condition, NumberFormat::of(parts))).collect())
+    }
+
+    /// Without conditions, the section for positive numbers serves all.
+    pub fn write(&self, number: f64) -> String {
+        let holds = |(orders, limit): &Condition| number.partial_cmp(limit).is_some_and(|it| orders.contains(&it));
+        let section = self.0.iter().find(|(condition, _)| condition.as_ref().is_none_or(holds));
+        section.map_or(&NumberFormat::default(), |(_, format)| format).write(number)
+    }
+}
+
+/// A colour or a currency in brackets is none.
+fn condition_in(text: &str) -> Option<Condition> {
+    let limit = text.trim_start_matches(['<', '=', '>']);
+    let signs = [('<', Ordering::Less), ('=', Ordering::Equal), ('>', Ordering::Greater)];
+    Some((signs.into_iter().filter(|(sign, _)| text.contains(*sign)).map(|it| it.1).collect(), limit.parse().ok()?))
 }
 
 impl NumberFormat {
-    /// From Excel's code, such as `00000` or `0.00%`.
-    pub fn from_code(code: &str) -> Self {
-        let parts = parts_of(code);
+    fn of(parts: Vec<Part>) -> Self {
         let symbols: String = parts.iter().filter(|(_, is_text)| !is_text).map(|(symbol, _)| symbol).collect();
-        let whole: String = parts.iter().map(|(symbol, _)| symbol).collect();
-        let is_id = symbols.len() > 1 && symbols.bytes().all(|it| it == b'0') && !whole.contains('%');
-        Self {
-            mask: is_id.then(|| parts.iter().map(|&(symbol, is_text)| is_text.then_some(symbol)).collect()),
-            ..Self::from_example(whole.trim(), symbols.contains('%'))
-        }
+        let has = |signs: &str| parts.iter().any(|(symbol, _)| signs.contains(*symbol));
+        // Text after the digits is a unit.
+        let is_id = symbols.len() > 1 && symbols.chars().all(|it| "0#".contains(it)) && !has("%$€£¥");
+        let is_id = is_id && parts.last().is_some_and(|(_, is_text)| !is_text);
+        let plain = Self { has_percent_sign: has("%"), ..Self::from_example(&symbols, symbols.contains('%')) };
+        Self { mask: is_id.then_some(parts), ..plain }
     }
 
     /// From a number that was written in it.
@@ -62,35 +107,44 @@ impl NumberFormat {
 pub(super) fn is_shown_as_id(number: f64, shown: &str) -> bool {
     let digits: String = shown.chars().filter(char::is_ascii_digit).collect();
     let is_padded = digits.len() > 1 && digits.starts_with('0') && !shown.contains(['.', ',']);
-    digits.parse() == Ok(number) && (is_padded || shown.trim_start_matches('-').contains('-'))
+    let has_hyphen = shown.split('-').skip(1).any(|after| after.starts_with(|it: char| it.is_ascii_digit()));
+    digits.parse() == Ok(number) && (is_padded || has_hyphen)
 }
 
-/// What a code writes for a positive number, each character with whether it is mere text. Colours and padding are left out.
-fn parts_of(code: &str) -> Vec<(char, bool)> {
-    let (mut parts, mut rest) = (Vec::new(), code.chars().take(MAX_CHARACTERS));
-    while let Some(symbol) = rest.next().filter(|&it| it != ';') {
-        match symbol {
-            '"' => parts.extend(rest.by_ref().take_while(|&it| it != '"').map(|it| (it, true))),
-            '\\' => parts.extend(rest.next().map(|it| (it, true))),
-            '[' => drop(rest.find(|&it| it == ']')),
-            '_' | '*' => drop(rest.next()),
-            _ => parts.push((symbol, "-() ".contains(symbol))),
+/// From the right. The first place takes the digits that the mask has no room for, and a `#` may stay empty.
+fn fill(mask: &[Part], number: f64) -> String {
+    let (mut digits, mut text) = (number.to_string(), Vec::new());
+    let first = mask.iter().position(|(_, is_text)| !is_text);
+    for (index, &(symbol, is_text)) in mask.iter().enumerate().rev() {
+        text.extend(if is_text { Some(symbol) } else { digits.pop().or((symbol == '0').then_some('0')) });
+        if Some(index) == first {
+            text.extend(digits.chars().rev());
         }
     }
-    parts
+    text.into_iter().rev().collect()
 }
 
-/// The first place takes the digits that the mask has no room for.
-fn fill(mask: &[Option<char>], number: f64) -> String {
-    let places = mask.iter().filter(|it| it.is_none()).count();
-    let digits = format!("{number:0>places$}");
-    let (mut next, mut digits) = (digits.len() - places + 1, digits.chars());
-    let mut text = String::new();
-    for part in mask {
-        match part {
-            Some(letter) => text.push(*letter),
-            None => text.extend(digits.by_ref().take(std::mem::replace(&mut next, 1))),
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_keeps_its_value_and_an_id_its_pattern() {
+        let phone = r"[<=9999999]###\-####;\(###\)\ ###\-####";
+        let cases = [
+            ("[<1]0%;0.0", 3.0, "3.0"),
+            ("[<1]0%;0.0", 0.5, "50%"),
+            (phone, 2_125_551_234.0, "(212) 555-1234"),
+            (phone, 5_551_234.0, "555-1234"),
+            ("0# ## ##", 61_234.0, "06 12 34"),
+            (r#""$"00"#, 5.0, "05"),
+            (r#"0"000""#, 5.0, "5"),
+            ("#,##0.00_);[Red](#,##0.00)", -1234.5, "-1234.5"),
+            ("General", 0.1 + 0.2, "0.3"),
+        ];
+        for (code, number, expected) in cases {
+            assert_eq!(FormatCode::parse(code).write(number), expected, "{code}");
         }
+        assert!(is_shown_as_id(123_456.0, "123-456") && !is_shown_as_id(1250.0, "1.250,- €"));
     }
-    text
 }

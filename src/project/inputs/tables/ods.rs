@@ -108,7 +108,13 @@ fn value(cell: &BytesStart, shown: String) -> String {
         "float" if matches!(shown.as_str(), "TRUE" | "FALSE") => None,
         kind @ ("float" | "percentage" | "currency") => {
             let number = attribute(cell, "office:value").parse().ok().filter(|&it| !is_shown_as_id(it, &shown));
-            number.map(|number| NumberFormat::from_example(&shown, kind == "percentage").write(number))
+            // In 1.234, the point may group thousands.
+            let is_grouped = |number: f64| {
+                number.abs() >= 1000.0 && shown.trim_start_matches('-').find('.').is_some_and(|at| at < 4)
+            };
+            number.map(|it| {
+                NumberFormat::from_example(if is_grouped(it) { "" } else { &shown }, kind == "percentage").write(it)
+            })
         }
         "date" => Some(sheet::date_time(&attribute(cell, "office:date-value"))),
         "time" => {

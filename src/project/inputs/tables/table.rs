@@ -86,13 +86,13 @@ fn title_rows(rows: &[Row]) -> usize {
         // A header may have a year in it. One column of texts with commas looks like a title over a spaced table.
         let is_like_header = !header.cells.iter().any(|cell| is_number(cell)) && !header.is_spaced();
         // Under a header that names only some of its columns, the first record fills them all.
-        let is_like_header = is_like_header && (widest == 1 || !header.resembles(below(index)));
+        let is_like_record = widest > 1 && header.resembles(below(index));
         !below(index).is_empty()
             && match (is_set_apart, heads_numbers) {
                 (true, true) => true,
                 (true, false) => widest <= width / 2 || widest < width && is_like_header,
                 (false, true) => widest <= width / 2,
-                (false, false) => widest <= width / 2 && width > 2 && is_like_header,
+                (false, false) => widest <= width / 2 && width > 2 && is_like_header && !is_like_record,
             }
     };
     let mut headers = (0..rows.len().min(MAX_TITLE_ROWS + 1)).filter(names_all);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 
-use super::number_format::NumberFormat;
+use super::number_format::FormatCode;
 use super::sheet::{self, Sheet};
 use crate::project::inputs::archive::Archive;
 
@@ -37,7 +37,7 @@ fn asks_to_be_computed(archive: &mut Archive) -> bool {
 fn fill(workbook: &mut Workbook, sheet: &mut Sheet, is_uncomputed: bool) -> Result<()> {
     let mut cells = workbook.worksheet_cells_reader(&sheet.name)?;
     let codes = cells.styles().iter().map(|style| style.number_format.as_ref().map_or("", |it| &it.format_code));
-    let (formats, general): (Vec<_>, _) = (codes.map(NumberFormat::from_code).collect(), NumberFormat::default());
+    let (formats, general): (Vec<_>, _) = (codes.map(FormatCode::parse).collect(), FormatCode::default());
     let mut is_doubtful = false;
     while let Some((cell, style)) = cells.next_cell_with_style_id()? {
         let (row, column) = cell.get_position();
@@ -79,7 +79,7 @@ fn is_zero(value: &DataRef) -> bool {
     }
 }
 
-fn text_of(value: &DataRef, format: &NumberFormat) -> Arc<str> {
+fn text_of(value: &DataRef, format: &FormatCode) -> Arc<str> {
     match value {
         DataRef::Int(number) => format.write(*number as f64).into(),
         DataRef::Float(number) => format.write(*number).into(),

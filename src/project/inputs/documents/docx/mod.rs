@@ -1,5 +1,6 @@
 //! Word's documents, as Markdown: headings, paragraphs, lists and tables, with tracked changes accepted.
 
+mod equation;
 mod styles;
 mod symbols;
 mod xml;
@@ -10,14 +11,12 @@ use anyhow::{Context, Result, ensure};
 use roxmltree::{Document, Node};
 
 use self::styles::Styles;
-use self::xml::{attribute, child, edges, is, is_on, number, outermost, walk};
+use self::xml::{attribute, child, is, is_on, number, outermost, walk};
 use crate::project::inputs::archive::{self, Archive};
 use crate::text::{self, MAX_FILE_BYTES};
 
 pub const PICTURE: &str = "[a picture, which isn't shown]";
 const MAX_SPAN: usize = 63;
-/// The parts of an equation that stand above or below the line.
-const STACKED: [&str; 4] = ["num", "den", "sup", "deg"];
 
 pub fn text(bytes: &[u8]) -> Result<String> {
     let mut archive = archive::open(bytes)?;
@@ -90,19 +89,13 @@ fn table(node: Node, styles: &Styles) -> String {
 
 fn inline(paragraph: Node, styles: &Styles) -> String {
     let (mut text, mut boxes) = (String::new(), String::new());
-    for (node, is_end) in edges(paragraph, |node| !is(*node, "txbxContent")) {
+    for node in walk(paragraph, |node| !is(*node, "txbxContent") && !is(*node, "oMath")) {
         match node.tag_name().name() {
-            _ if is_end => text += if is_grouped(node) { ")" } else { "" },
             "t" => text += &styles.shown(node),
             "tab" | "ptab" => text.push('\t'),
             "br" | "cr" => text.push('\n'),
             "noBreakHyphen" => text.push('-'),
-            // 2½ isn't 21/2.
-            "f" if text.ends_with(char::is_alphanumeric) => text.push(' '),
-            "den" => text.push('/'),
-            "sup" if has_text(node) => text.push('^'),
-            "deg" if !has_text(node) => text.push('√'),
-            "e" if node.prev_sibling_element().is_some_and(|it| is(it, "deg") && has_text(it)) => text.push('√'),
+            "oMath" => text += &equation::text(node),
             "sym" => {
                 let code = attribute(node, "char").and_then(|it| char::from_u32(u32::from_str_radix(it, 16).ok()?));
                 text.extend(code.map(|code| symbols::shown(attribute(node, "font").unwrap_or_default(), code)));
@@ -124,24 +117,8 @@ fn inline(paragraph: Node, styles: &Styles) -> String {
             }
             _ => {}
         }
-        text += if !is_end && is_grouped(node) { "(" } else { "" };
     }
     text + &boxes
-}
-
-/// Whether it is a part of an equation that needs brackets on one line.
-fn is_grouped(node: Node) -> bool {
-    let is_inside = |name: &str| is(node, "e") && node.parent().is_some_and(|it| is(it, name));
-    let is_single = || {
-        let mut texts = walk(node, |_| true).filter(|it| is(*it, "t"));
-        texts.next().is_none_or(|it| it.text().unwrap_or_default().chars().all(char::is_alphanumeric))
-            && texts.next().is_none()
-    };
-    is_inside("d") || (STACKED.contains(&node.tag_name().name()) || is_inside("rad")) && !is_single()
-}
-
-fn has_text(node: Node) -> bool {
-    walk(node, |_| true).any(|it| is(it, "t"))
 }
 
 fn reference(note: Node) -> String {

@@ -7,27 +7,18 @@ pub(super) fn outermost<'a, 'x>(root: Node<'a, 'x>, names: &'static [&str]) -> i
     walk(root, move |node| !is_named(node)).filter(is_named)
 }
 
+/// In the order of the text, without properties, what was deleted or moved away, and a drawing's second copy.
 pub(super) fn walk<'a, 'x>(root: Node<'a, 'x>, enters: impl Fn(&Node) -> bool) -> impl Iterator<Item = Node<'a, 'x>> {
-    edges(root, enters).filter_map(|(node, is_end)| (!is_end).then_some(node))
-}
-
-/// Each node at its start, and with `true` at its end. They come in the order of the text, without properties, what was
-/// deleted or moved away, and a drawing's second copy.
-pub(super) fn edges<'a, 'x>(
-    root: Node<'a, 'x>,
-    enters: impl Fn(&Node) -> bool,
-) -> impl Iterator<Item = (Node<'a, 'x>, bool)> {
     let shown = |parent: Node<'a, 'x>| {
-        let is_shown = |it: &Node| !["pPr", "del", "moveFrom", "Fallback"].contains(&it.tag_name().name());
-        parent.children().rev().filter(is_shown).map(|it| (it, false))
+        parent.children().rev().filter(|it| !["pPr", "del", "moveFrom", "Fallback"].contains(&it.tag_name().name()))
     };
-    let mut ahead: Vec<(Node, bool)> = shown(root).collect();
+    let mut ahead: Vec<Node> = shown(root).collect();
     std::iter::from_fn(move || {
-        let (node, is_end) = ahead.pop()?;
-        if !is_end && enters(&node) {
-            ahead.extend([(node, true)].into_iter().chain(shown(node)));
+        let node = ahead.pop()?;
+        if enters(&node) {
+            ahead.extend(shown(node));
         }
-        Some((node, is_end))
+        Some(node)
     })
 }
 
