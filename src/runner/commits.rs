@@ -49,10 +49,10 @@ pub(super) fn make(journal: &Journal, store: &Store, warn: impl Fn(String)) -> R
             }
         };
         let message = format!("{}\n\nUltra-Run: {id}\nUltra-Agent: {name}", clip(&summary, 100));
-        let left_out = branch.commit(&key, &message, &edits)?;
+        let left_out = branch.commit(&key, &message, &edits, attempt.is_none())?;
         if !left_out.is_empty() {
             warn(format!(
-                "the commit of `{name}` leaves out {}, which is in a submodule, or can't be told from your uncommitted work",
+                "the commit of `{name}` leaves out {}, since a commit takes nothing of a submodule, of your uncommitted work, or from a file that git ignores",
                 paths(&left_out)
             ));
         }

@@ -258,3 +258,13 @@ fn a_page_has_no_key_and_no_ignored_file_in_its_diff() {
     );
     test.ultra(&["diff", "last"]).stdout_has(key).stderr_has("holds one of your API keys");
 }
+
+#[test]
+fn a_file_that_git_converts_is_no_uncommitted_work() {
+    let test = repository_with_writers().file(".gitattributes", "*.bat text eol=crlf\n*.up filter=up\n");
+    let test =
+        test.file("old.bat", "one\r\n").file("old.up", "two\n").agent("fix#0", [bash("rm old.bat old.up"), done()]);
+    let commit = "git config filter.up.clean 'tr a-z A-Z' && touch -d yesterday old.up && git add .gitattributes old.* && git commit -qm more";
+    test.shell(commit).status(0);
+    test.run().status(0);
+}

@@ -104,12 +104,15 @@ fn a_landing_that_is_killed_halfway_is_whole_after_a_resume() {
 }
 
 #[test]
-fn a_file_that_is_moved_to_where_git_ignores_it_lands_and_is_committed() {
-    let moves = "mkdir ignored; git mv a ignored/a; mv b ignored-b; echo built > ignored/output";
-    let test = repository_with_writers().agent("fix#0", [bash(moves), done()]);
+fn a_file_that_is_moved_to_where_git_ignores_it_lands_and_a_builds_output_doesnt() {
+    let test =
+        repository_with_writers().file("ignored/old", "forced\n").file("dead/index", "dead\n").file("dead/empty", "");
+    test.shell("git add -f ignored dead && git commit -qm more").status(0);
+    let moves = "git mv ignored/old ignored/new; mv b ignored-b; rm -r dead; cp a ignored/index; touch ignored/log";
+    test.script("fix#0", [bash(moves), done()]);
     test.run_with(&["--commit", "--limit", "1"]).status(0);
-    let seen = test.shell("ls ignored; cat ignored/a ignored-b; git show --format= --name-status --branches='ultra/*'");
-    assert_eq!(seen.stdout, "a\na\nb\nR100\tb\tignored-b\nR100\ta\tignored/a\n");
+    let seen = test.shell("ls ignored; cat ignored-b; git show --format= --name-status $(git branch --list 'ultra/*')");
+    assert_eq!(seen.stdout, "new\nb\nD\tb\nD\tdead/empty\nD\tdead/index\nR100\tignored/old\tignored/new\n");
 }
 
 #[test]
@@ -119,7 +122,10 @@ fn no_commit_has_the_users_work_from_a_file_that_was_moved_or_copied() {
     test.shell("git add long folder && git commit -qm more").status(0);
     let test =
         test.file("long", lines.replace('8', "secret")).file("ignored.env", "secret key\n").file("notes", "a secret\n");
-    test.script("fix#0", [bash("cp long copy; cp notes notes2; cp ignored.env env; touch empty"), done()]);
+    test.script(
+        "fix#0",
+        [bash("cp long copy; cp notes notes2; (cat ignored.env; echo more) > env; touch empty"), done()],
+    );
     test.script(
         "fix#1",
         [bash("git mv long moved; sed -i s/1/one/ moved; mv draft draft2; rm -r folder; ln -s a folder"), done()],
@@ -132,6 +138,21 @@ fn no_commit_has_the_users_work_from_a_file_that_was_moved_or_copied() {
         shown.stdout,
         format!("copy\nempty\nfolder\nfolder/only\nlong\nmoved\n{lines}{}", lines.replace('1', "one"))
     );
+}
+
+#[test]
+fn a_commit_has_new_files_that_only_resemble_the_users_and_no_work_that_an_undo_restores() {
+    let lines: String = (1..=20).map(|number| format!("line {number}\n")).collect();
+    let test = repository_with_writers().file("long", &lines).file("licence", "Free for all\n");
+    test.shell("git add long licence && git commit -qm more && cp licence ignored-licence && echo secret >> long")
+        .status(0);
+    test.script("fix#0", [bash("head -n 18 long > part; cp licence again"), done()]);
+    test.script("fix#1", [bash("rm mine draft"), done(), done()]);
+    test.run_with(&["--commit", "--concurrency", "1"]).status(130);
+    test.ultra(&["undo", "last", "fix#1"]).status(0);
+    test.resume(&[]).status(0);
+    let seen = test.shell("git diff --name-only HEAD $(git branch --list 'ultra/*')");
+    assert_eq!(seen.stdout, "again\npart\n");
 }
 
 #[test]

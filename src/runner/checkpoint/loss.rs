@@ -63,7 +63,7 @@ impl Losses {
     ) -> Result<IndexMap<Author, Vec<PathBuf>>> {
         if self.uncommitted.is_none() {
             self.uncommitted =
-                Some(store.uncommitted(&self.first)?.into_iter().map(|edit| (edit.path.clone(), edit)).collect());
+                Some(store.users_work(&self.first)?.into_iter().map(|edit| (edit.path.clone(), edit)).collect());
         }
         let (culprits, mut lost) = (self.agents_of(attempts), IndexMap::<_, Vec<_>>::new());
         let added: HashSet<&str> =
@@ -90,6 +90,7 @@ impl Losses {
                 if lacks(store, edit.new.as_ref(), earlier)?
                     && !lacks(store, edit.old.as_ref(), earlier)?
                     && !is_moved(edit)
+                    && !store.changes_only_line_ends(earlier)?
                 {
                     lost.entry(author).or_default().push(edit.path.clone());
                 }

@@ -14,6 +14,8 @@ use anyhow::Result;
 use super::git::{self, Git};
 use crate::system::git::repository_of;
 
+/// Lists the files that differ from their committed objects only by a filter or by their line ends.
+pub(super) const UNCHANGED: &str = "unchanged";
 /// With any of these, what git stores of a file may not be its bytes.
 const CONVERSIONS: [&str; 6] = ["filter", "ident", "working-tree-encoding", "text", "eol", "crlf"];
 
@@ -106,6 +108,15 @@ impl Repository {
             .filter_map(|entry| Some(entry.split_at(entry.iter().position(|&it| it == b'\t')? + 1)))
             .collect();
         let converted = self.converted(&entries)?;
+        if let Some(head) = self.head.as_deref().filter(|_| !converted.is_empty()) {
+            let changed = git(&["diff-index", "--name-only", "-z", head]).bytes()?;
+            let changed: HashSet<&[u8]> = git::fields(&changed).collect();
+            let unchanged = converted.iter().filter(|path| !changed.contains(&path[..]));
+            fs::write(
+                store.join(UNCHANGED),
+                unchanged.flat_map(|path| [&path[..], b"\0"].concat()).collect::<Vec<_>>(),
+            )?;
+        }
         // Submodules, conflicts, and the files that git was told not to look at.
         let is_sound = |head: &[u8]| head.starts_with(b"H 1") && !head.starts_with(b"H 16") && head.ends_with(b" 0\t");
         let doubted = entries.iter().filter(|(head, path)| !is_sound(head) || converted.contains(*path));

@@ -66,11 +66,11 @@ impl<'a> Branch<'a> {
     }
 
     /// Does nothing if there is a commit with this `key`. Gives the files that it leaves out.
-    pub fn commit(&mut self, key: &str, message: &str, edits: &[Edit]) -> Result<Vec<PathBuf>> {
+    pub fn commit(&mut self, key: &str, message: &str, edits: &[Edit], is_undo: bool) -> Result<Vec<PathBuf>> {
         if self.committed.contains(key) {
             return Ok(Vec::new());
         }
-        let (made, left_out) = self.on_tip(edits)?;
+        let (made, left_out) = self.on_tip(edits, is_undo)?;
         if made.is_empty() {
             return Ok(left_out);
         }
@@ -99,8 +99,9 @@ impl<'a> Branch<'a> {
     }
 
     /// The edits as those of the branch's last files, and the files whose edits can't be told from the user's own.
-    fn on_tip(&self, edits: &[Edit]) -> Result<(Vec<Edit>, Vec<PathBuf>)> {
-        let (origins, mut made, mut left_out) = (self.origins.of(edits)?, Vec::new(), Vec::new());
+    fn on_tip(&self, edits: &[Edit], is_undo: bool) -> Result<(Vec<Edit>, Vec<PathBuf>)> {
+        let committed = self.files.values().flatten().map(Version::content_id).collect();
+        let (origins, mut made, mut left_out) = (self.origins.of(edits, is_undo, &committed)?, Vec::new(), Vec::new());
         for edit in edits {
             let (path, origin) = (edit.path.clone(), origins.get(&edit.path));
             match (self.version_after(edit, origin)?, origin) {
@@ -120,10 +121,14 @@ impl<'a> Branch<'a> {
             return Ok(Err(Conflict));
         }
         let Some(new) = &edit.new else { return Ok(Ok(None)) };
-        let is_ignored = || anyhow::Ok(self.git(&["check-ignore", "-q", "--"]).arg(path).output()?.status.success());
+        let is_ignored = |path: &Path| {
+            anyhow::Ok(self.git(&["check-ignore", "-q", "--no-index", "--"]).arg(path).output()?.status.success())
+        };
+        // A file that is tracked against the rules stays so when it moves.
+        let was_ignored = || if let Some(Origin::Moved(from)) = origin { is_ignored(&from.path) } else { Ok(false) };
         let (from, committed, before) = match origin {
+            _ if tip.is_none() && is_ignored(path)? && !was_ignored()? => return Ok(Ok(None)),
             Some(Origin::Moved(from)) => (&from.path, self.version_of(&from.path), from.old.as_ref()),
-            _ if tip.is_none() && is_ignored()? => return Ok(Ok(None)),
             Some(Origin::Copied(users)) => (&users.path, users.old.as_ref(), users.new.as_ref()),
             Some(Origin::Ignored) => return Ok(Err(Conflict)),
             None => (path, tip, edit.old.as_ref()),

@@ -35,11 +35,16 @@ impl Store {
         self.pairs(edits, &["-M30%", "--diff-filter=R"])
     }
 
+    /// Renames that keep half of a file or more. Empty files are no pair.
+    pub(super) fn plain_moves(&self, edits: &[Edit]) -> Result<Vec<(PathBuf, PathBuf)>> {
+        self.pairs(edits, &["-M50%", "--no-rename-empty", "--diff-filter=R"])
+    }
+
     /// Each of the `originals` with the added files that have most of its content. An original is an edit's new version.
     pub(super) fn copies(&self, originals: &[Edit], added: &[Edit]) -> Result<Vec<(PathBuf, PathBuf)>> {
         let kept = originals.iter().map(|it| Edit { old: it.new.clone(), ..it.clone() });
         let all: Vec<Edit> = kept.chain(added.iter().cloned()).collect();
-        self.pairs(&all, &["-C50%", "--find-copies-harder", "--diff-filter=C"])
+        self.pairs(&all, &["-C50%", "--find-copies-harder", "--no-rename-empty", "--diff-filter=C"])
     }
 
     fn pairs(&self, edits: &[Edit], options: &[&str]) -> Result<Vec<(PathBuf, PathBuf)>> {

@@ -1,6 +1,6 @@
 //! The run's repository: how it is made, and the contents and trees in it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::borrow::Repository;
+use super::borrow::{Repository, UNCHANGED};
 use super::edit::{Edit, Version};
 use super::git::{self, Git};
 
@@ -74,6 +74,12 @@ impl Store {
     pub fn is_younger_than(&self, file: &fs::Metadata) -> bool {
         let made = self.place("HEAD").metadata().and_then(|it| it.modified());
         made.is_ok_and(|made| file.created().is_ok_and(|born| born < made))
+    }
+
+    /// Whether a file was made after the store, as far as the file system can tell.
+    pub(super) fn is_older_than(&self, file: &fs::Metadata) -> bool {
+        let made = self.place("HEAD").metadata().and_then(|it| it.modified());
+        made.is_ok_and(|made| file.created().is_ok_and(|born| born > made))
     }
 
     pub fn open(path: &Path) -> Result<Self> {
@@ -145,6 +151,21 @@ impl Store {
             (Some(head), true) => self.edits(head, tree),
             _ => Ok(Vec::new()),
         }
+    }
+
+    /// The same, less the files that only a filter makes differ.
+    pub fn users_work(&self, tree: &str) -> Result<Vec<Edit>> {
+        let (listed, mut edits) = (fs::read(self.place(UNCHANGED)).unwrap_or_default(), self.uncommitted(tree)?);
+        let unchanged: HashSet<PathBuf> = git::fields(&listed).map(git::path).collect();
+        edits.retain(|edit| !unchanged.contains(&edit.path));
+        Ok(edits)
+    }
+
+    /// Git converts those, so a file may differ in them with no change of the user's.
+    pub fn changes_only_line_ends(&self, edit: &Edit) -> Result<bool> {
+        let (Some(old), Some(new)) = (&edit.old, &edit.new) else { return Ok(false) };
+        let bare = |version| self.content(version).map(|content| content.into_iter().filter(|&it| it != b'\r'));
+        Ok(old.mode == new.mode && bare(old)?.eq(bare(new)?))
     }
 
     /// The tree that has these edits made in `base`, or in nothing.

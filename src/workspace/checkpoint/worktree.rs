@@ -16,7 +16,7 @@ use super::ignored::Ignored;
 use super::index::{Index, Reach};
 use super::store::Store;
 
-/// Of the ignored files that a deleted one may have become, so many are compared with it.
+/// Of the ignored files that a deleted one may have become, so many more than were deleted are compared.
 const MAX_CANDIDATES: usize = 200;
 const MAX_CANDIDATE_BYTES: u64 = 100 << 20;
 
@@ -83,18 +83,17 @@ impl Worktree {
         if edits.is_empty() {
             return Ok(());
         }
-        let names: HashSet<_> = edits.iter().map(|edit| edit.path.file_name()).collect();
         let kinds: HashSet<_> = edits.iter().map(|edit| edit.path.extension()).collect();
-        let new = ignored.new_in(&self.index)?.into_iter().filter(|(_, size)| *size <= MAX_CANDIDATE_BYTES);
-        let (mut moved, mut others): (Vec<_>, Vec<_>) =
-            new.map(|it| it.0).partition(|it| names.contains(&it.file_name()));
-        others.sort_by_key(|path| !kinds.contains(&path.extension()));
-        for path in others.into_iter().take(MAX_CANDIDATES) {
+        let mut new = ignored.new_in(&self.index)?;
+        new.retain(|(_, size)| (1..=MAX_CANDIDATE_BYTES).contains(size));
+        new.sort_by_key(|(path, _)| !kinds.contains(&path.extension()));
+        new.truncate(MAX_CANDIDATES + edits.len());
+        for (path, _) in new {
             if let Ok(content) = fs::read(self.root().join(&path)) {
                 edits.push(Edit { path, old: None, new: Some(store.keep(PLAIN, content)?) });
             }
         }
-        moved.extend(store.renames(&edits)?.into_iter().map(|(_, to)| to));
+        let mut moved: Vec<PathBuf> = store.plain_moves(&edits)?.into_iter().map(|(_, to)| to).collect();
         self.index.update(Reach::NamedOnly, &moved)?;
         self.named.append(&mut moved);
         Ok(())
