@@ -120,7 +120,7 @@ impl Invocation {
         let defined: Vec<_> =
             options.all_routes().iter().map(|(id, route)| (*id, definitions[id.0].on(route))).collect();
         let batches = Batches::new(stored.journal.batches()?);
-        let owners = Mutex::new(Owners::of_earlier_invocations(&stored)?);
+        let owners = Mutex::new(Owners::of_earlier_invocations(&stored, &job.plan)?);
         let (journal, orders) = Writer::start(&stored.journal, &stored.overview, &options, &defined, replica)?;
         let mut is_unchanged = options.redos.is_empty();
         for attempt in stored.overview.attempts.iter_mut().filter(|it| it.stands && retry.covers(it.state)) {

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::stored::StoredOutcomes;
 use crate::engine::{AgentId, Key};
-use crate::plan::PhaseId;
+use crate::plan::{PhaseId, Plan};
 
 #[derive(Default)]
 pub(super) struct Owners {
@@ -16,9 +16,10 @@ pub(super) struct Owners {
 }
 
 impl Owners {
-    pub fn of_earlier_invocations(stored: &StoredOutcomes) -> Result<Self> {
+    pub fn of_earlier_invocations(stored: &StoredOutcomes, plan: &Plan) -> Result<Self> {
         let mut owners = Self::default();
-        let current: HashMap<Key, AgentId> = stored.overview.all_steps().map(|step| (step.key, step.agent)).collect();
+        let writers = stored.overview.all_steps().filter(|step| plan[step.agent.phase].can_write());
+        let current: HashMap<Key, AgentId> = writers.map(|step| (step.key, step.agent)).collect();
         for (attempt, agent) in stored.overview.attempts.iter().filter_map(|it| Some((it, *current.get(&it.key)?))) {
             for path in stored.journal.files_written(attempt)? {
                 owners.claim(agent, attempt.key, &path);

@@ -116,9 +116,10 @@ impl Arguments {
         for note in reader.notes.drain(..) {
             warn(note);
         }
+        let has_key = keys::detector();
         for (name, value) in &mut values {
-            if let Some(json) = Some(value.to_json()).filter(|json| keys::is_in(json)) {
-                *value = Value::from(&files::parse_input_line(&keys::redact(json))?);
+            if value.has_text(&has_key) {
+                *value = Value::from(&files::parse_input_line(&keys::redact(value.to_json()))?);
                 warn(format!("the argument `{name}` holds a key, which is hidden"));
             }
         }

@@ -10,9 +10,10 @@ mod records;
 mod schema;
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use jsonschema::Validator;
 use serde_json::Value;
@@ -21,6 +22,9 @@ pub use kinds::Kinds;
 
 use crate::plan::PhaseId;
 use crate::text::Span;
+
+/// The standard hasher would take a fifth of a large spec's check.
+type HashMap<K, V> = std::collections::HashMap<K, V, RandomState>;
 
 /// An index into [`Shapes`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

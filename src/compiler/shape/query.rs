@@ -1,13 +1,14 @@
 //! Questions about shapes.
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::hash::Hash;
 use std::rc::Rc;
 
+use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
-use super::{Facts, Kinds, Leaf, Member, Node, Shape, Shapes};
+use super::{Facts, HashMap, Kinds, Leaf, Member, Node, Shape, Shapes};
 use crate::plan::PhaseId;
 use crate::text::Span;
 
@@ -50,7 +51,7 @@ impl Shapes {
     }
 
     fn visit_leaves(&self, shape: Shape, enters_unions: bool, mut visit: impl FnMut(&Leaf)) {
-        let (mut stack, mut seen) = (vec![shape], HashSet::new());
+        let (mut stack, mut seen) = (vec![shape], HashSet::with_hasher(RandomState::default()));
         while let Some(shape) = stack.pop() {
             match &*self.node(shape) {
                 _ if !seen.insert(shape) => {}

@@ -2,13 +2,12 @@
 //!
 //! A keyword that isn't read here could only narrow the schema, so leaving it out keeps the shape sound.
 
-use std::collections::HashMap;
 use std::rc::Rc;
 
 use referencing::{Draft, Registry, Resolver, uri};
 use serde_json::{Map, Value, json};
 
-use super::{Kinds, Leaf, Node, Shape, Shapes};
+use super::{HashMap, Kinds, Leaf, Node, Shape, Shapes};
 use crate::plan::output_schema;
 use crate::text::{Span, json};
 
@@ -20,7 +19,8 @@ impl Shapes {
         let draft = Draft::default().detect(schema);
         let registry = Registry::new().draft(draft).add(BASE_URI, schema).and_then(|builder| builder.prepare());
         let (Ok(registry), Ok(base)) = (registry, uri::from_str(BASE_URI)) else { return Shape::UNKNOWN };
-        let mut reader = Reader { shapes: self, origins: HashMap::new(), known: HashMap::new(), pending: Vec::new() };
+        let mut reader =
+            Reader { shapes: self, origins: HashMap::default(), known: HashMap::default(), pending: Vec::new() };
         reader.note_origins(schema, node, origin);
         let shape = reader.child(schema, &Scope { resolver: registry.resolver(base), draft });
         // A list of work and not recursion, since a chain of references can be as long as the file.

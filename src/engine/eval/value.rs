@@ -62,6 +62,16 @@ impl Value {
         }
     }
 
+    /// Whether one of its strings, or a field's name, passes the test.
+    pub fn has_text(&self, test: &impl Fn(&str) -> bool) -> bool {
+        match self.bare() {
+            Self::String(text) => test(text),
+            Self::Array(elements) => elements.iter().any(|element| element.has_text(test)),
+            Self::Object(fields) => fields.iter().any(|(name, field)| test(name) || field.has_text(test)),
+            _ => false,
+        }
+    }
+
     /// The elements of an array, which keep the array's producer.
     pub fn elements(&self) -> Option<impl Iterator<Item = Self>> {
         Some(self.as_array()?.iter().map(|element| self.inherit(element)))

@@ -74,6 +74,9 @@ pub fn width() -> Option<usize> {
 
 /// Drops what could move the cursor, change colours or reorder text. Line breaks and tabs stay.
 pub fn clean(text: &str) -> String {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t')) {
+        return text.to_owned();
+    }
     text.chars().filter(|&letter| matches!(letter, '\n' | '\t') || !is_unprintable(letter)).collect()
 }
 

@@ -30,5 +30,10 @@ pub(super) fn decode(bytes: &[u8], encoding: Option<&'static Encoding>) -> Resul
 }
 
 pub(super) fn with_line_feeds(text: &str) -> String {
-    text.replace("\r\n", "\n").replace('\r', "\n")
+    let (mut lines, mut whole) = (text.split('\r'), String::with_capacity(text.len()));
+    whole += lines.next().unwrap_or_default();
+    for line in lines {
+        whole.extend(["\n", line.strip_prefix('\n').unwrap_or(line)]);
+    }
+    whole
 }

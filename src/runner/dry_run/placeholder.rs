@@ -1,6 +1,7 @@
 //! Makes values for a schema, such that later phases have work: flags are true, arrays have elements, and a string
 //! takes the values that the plan's filters look for.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use indexmap::IndexSet;
@@ -64,16 +65,15 @@ impl Placeholders {
         let ways = [FULL_DEPTH, 0].into_iter().flat_map(|full_depth| (0..4).map(move |branch| (full_depth, branch)));
         ways.map(move |(full_depth, branch)| {
             let mut maker = Maker { wanted: &self.wanted, root, branch, full_depth, values_left: MAX_VALUES };
-            maker.make(&json!({"type": "object", "allOf": [root]}), "result", index, 0)
+            let as_object = (root["type"] != "object").then(|| json!({"type": "object", "allOf": [root]}));
+            maker.make(as_object.as_ref().unwrap_or(root), "result", index, 0)
         })
     }
 }
 
 impl Maker<'_> {
     fn make(&mut self, schema: &Value, field: &str, turn: usize, depth: usize) -> Value {
-        let mut merged = Keywords::new();
-        self.merge(schema, &mut merged, depth, 0);
-        let schema = Value::Object(merged);
+        let schema = &*self.merged(schema, depth);
         let fixed = schema["enum"].as_array().cloned().or_else(|| schema.get("const").map(|only| vec![only.clone()]));
         let wanted = self.wanted.get(field).into_iter().flatten().map(|text| json!(text));
         let wanted: Vec<Value> = wanted.filter(|it| fixed.as_ref().is_none_or(|all| all.contains(it))).collect();
@@ -82,15 +82,27 @@ impl Maker<'_> {
             let flag = all.iter().find(|it| **it == true).cloned();
             return in_turn(&wanted).or(flag).or_else(|| in_turn(&all)).unwrap_or_default();
         }
-        match kind(&schema, depth < self.full_depth) {
+        match kind(schema, depth < self.full_depth) {
             _ if depth > MAX_DEPTH || self.values_left == 0 => Value::Null,
-            "object" => self.object(&schema, turn, depth),
-            "array" => self.array(&schema, field, turn, depth),
+            "object" => self.object(schema, turn, depth),
+            "array" => self.array(schema, field, turn, depth),
             "boolean" => json!(true),
             "null" => Value::Null,
-            "integer" | "number" => number(&schema, turn),
-            _ => in_turn(&wanted).filter(|_| self.branch == 0).unwrap_or_else(|| string(&schema, field, turn).into()),
+            "integer" | "number" => number(schema, turn),
+            _ => in_turn(&wanted).filter(|_| self.branch == 0).unwrap_or_else(|| string(schema, field, turn).into()),
         }
+    }
+
+    /// Most schemas have nothing to gather, and copying them would take a third of a dry run.
+    fn merged<'s>(&mut self, schema: &'s Value, depth: usize) -> Cow<'s, Value> {
+        let is_composed = |keyword: &String| matches!(keyword.as_str(), "$ref" | "allOf" | "anyOf" | "oneOf");
+        if self.values_left > 1 && schema.as_object().is_some_and(|it| !it.keys().any(is_composed)) {
+            self.values_left -= 1;
+            return Cow::Borrowed(schema);
+        }
+        let mut merged = Keywords::new();
+        self.merge(schema, &mut merged, depth, 0);
+        Cow::Owned(Value::Object(merged))
     }
 
     /// Gathers the keywords of a schema, of what it refers to, and of one branch of each union.

@@ -147,6 +147,12 @@ pub fn is_in(text: &str) -> bool {
     finder().is_in(text.as_bytes())
 }
 
+/// The same, for many texts.
+pub fn detector() -> impl Fn(&str) -> bool {
+    let finder = finder();
+    move |text| finder.is_in(text.as_bytes())
+}
+
 impl Default for Redactor {
     fn default() -> Self {
         Self::new(finder())

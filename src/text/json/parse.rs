@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use foldhash::fast::RandomState;
 use jsonc_parser::common::{Range, Ranged};
 use jsonc_parser::errors::{ParseError, ParseErrorKind};
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
@@ -94,7 +95,7 @@ fn convert(text: &str, value: ast::Value, room: usize, report: &mut Report) -> O
 
 fn convert_members(text: &str, object: ast::Object, room: usize, report: &mut Report) -> Option<Vec<Member>> {
     let mut members = Vec::with_capacity(object.properties.len());
-    let mut seen: HashMap<String, Span> = HashMap::new();
+    let mut seen = HashMap::with_capacity_and_hasher(object.properties.len(), RandomState::default());
     for property in object.properties {
         let span = span_of(property.name.range());
         let key = property.name.into_string();

@@ -1,12 +1,15 @@
 //! CSV and TSV as spreadsheets save them: finds the separator, and splits the text into cells.
 
 use anyhow::{Result, anyhow};
-use csv::{ReaderBuilder, StringRecord};
+use csv::{Reader, ReaderBuilder, StringRecord};
 
 use super::table::{self, MAX_TITLE_ROWS, Remark, Row};
 use crate::engine::Value;
 use crate::project::inputs::text::with_line_feeds;
 use crate::text::Source;
+
+/// A row of another separator is empty too.
+const BLANK: [char; 4] = [' ', '\t', ',', ';'];
 
 /// One way to read a text. Its remarks are placed by offset.
 #[derive(Clone, Copy)]
@@ -50,11 +53,15 @@ fn choose<'a>(text: &'a str, separators: &[u8]) -> Result<Reading<'a>, Remark> {
 }
 
 impl<'a> Reading<'a> {
-    /// Each row that has something in it, with its offset.
-    fn rows(self) -> impl Iterator<Item = (usize, StringRecord)> + use<'a> {
+    fn reader(self) -> Reader<&'a [u8]> {
         let mut builder = ReaderBuilder::new();
         builder.has_headers(false).flexible(true).delimiter(self.separator).quoting(self.has_quoting);
-        let rows = builder.from_reader(self.text.as_bytes()).into_records().flatten();
+        builder.from_reader(self.text.as_bytes())
+    }
+
+    /// Each row that has something in it, with its offset.
+    fn rows(self) -> impl Iterator<Item = (usize, StringRecord)> + use<'a> {
+        let rows = self.reader().into_records().flatten();
         let rows = rows.filter(|row| !is_blank(row.as_slice()));
         rows.map(|row| (row.position().map_or(0, |at| at.byte() as usize), row))
     }
@@ -62,7 +69,11 @@ impl<'a> Reading<'a> {
     /// How many rows stand above those that all have the same number of cells, and several.
     fn even_from(self) -> Option<usize> {
         let (mut first, mut width, mut count) = (0, 0, 0);
-        for (_, row) in self.rows() {
+        let (mut reader, mut row) = (self.reader(), StringRecord::new());
+        while reader.read_record(&mut row).unwrap_or(false) {
+            if is_blank(row.as_slice()) {
+                continue;
+            }
             if row.len() != width || width == 1 {
                 (first, width) = (count, row.len());
             }
@@ -83,9 +94,13 @@ impl<'a> Reading<'a> {
             self.check_quotes()?;
         }
         let row = |(place, cells): (usize, StringRecord)| {
-            let above =
-                self.text[..self.text.len() - self.text[place..].trim_start_matches('\n').len()].lines().next_back();
-            Row { place, follows_gap: above.is_some_and(is_blank), cells: cells.iter().map(Into::into).collect() }
+            let before = &self.text[..self.text.len() - self.text[place..].trim_start_matches('\n').len()];
+            let above = before.strip_suffix('\n').map(|it| it.trim_end_matches(BLANK));
+            Row {
+                place,
+                follows_gap: above.is_some_and(|it| it.is_empty() || it.ends_with('\n')),
+                cells: cells.iter().map(Into::into).collect(),
+            }
         };
         let (records, mut remarks) = table::records(self.rows().map(row).collect())?;
         remarks.extend(self.swallowed_rows().into_iter().chain(self.unsplit_rows()));
@@ -95,7 +110,7 @@ impl<'a> Reading<'a> {
     /// In TSV that was written with no quoting, two stray quotes make one cell of the rows between them.
     fn swallowed_rows(self) -> Option<Remark> {
         let is_quoted_tsv = self.separator == b'\t' && self.has_quoting && self.text.contains('"');
-        (Self { has_quoting: false, ..self }).even_from().filter(|first| is_quoted_tsv && *first == 0)?;
+        is_quoted_tsv.then(|| Self { has_quoting: false, ..self }.even_from())?.filter(|first| *first == 0)?;
         let (offset, _) = self.rows().find(|(_, row)| row.as_slice().contains('\n'))?;
         Some((offset, "quotes make one cell of lines that could be rows; if they are, save it as CSV".to_owned()))
     }
@@ -136,7 +151,6 @@ impl<'a> Reading<'a> {
     }
 }
 
-/// A row of another separator is empty too.
 fn is_blank(row: &str) -> bool {
-    row.trim_matches([' ', '\t', ',', ';']).is_empty()
+    row.chars().all(|it| BLANK.contains(&it))
 }

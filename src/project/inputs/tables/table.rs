@@ -38,7 +38,7 @@ pub(super) fn records(rows: Vec<Row>) -> Result<(Value, Vec<Remark>), Remark> {
         return Err((header.place, "this row has only numbers; a table needs a header that names its columns".into()));
     }
     let has_index = header.leaves_index_unnamed() && body.iter().any(|row| !row.cell(0).is_empty());
-    let is_kept = |column: usize| !names[column].is_empty() || has_index && column == 0;
+    let is_kept = |column: usize| names.get(column).is_some_and(|it| !it.is_empty()) || has_index && column == 0;
     let (is_spaced, named) = (header.is_spaced(), header.width());
 
     let record = |(index, row): (usize, &Row)| {
@@ -46,13 +46,13 @@ pub(super) fn records(rows: Vec<Row>) -> Result<(Value, Vec<Remark>), Remark> {
         if is_spaced && row.cells.iter().chain(&header.cells).any(|cell| cell.starts_with(" \"")) {
             return refuse("a space stands before a quoted cell, which makes its quotes text; remove it".into());
         }
-        if row.cells.len() < named || row.width() > names.len() {
+        if row.cells.len() < named || row.cells.len() > names.len() && row.width() > names.len() {
             let is_title = index == 0 && row.cells.len() > names.len();
             let advice = if is_title { TITLE } else { "a cell with the separator in it needs quotes" };
             let cells = count(row.cells.len(), "cell");
             return refuse(format!("this row has {cells}, and the header has {}; {advice}", names.len()));
         }
-        if let Some(column) = row.filled().find(|&column| !is_kept(column)) {
+        if let Some(column) = (0..row.cells.len()).find(|&column| !is_kept(column) && !row.cell(column).is_empty()) {
             return Err((header.place, format!("column {} has cells and no name; name it, or {TITLE}", column + 1)));
         }
         if (0..named).all(|column| bare(row.cell(column)) == bare(header.cell(column))) {
