@@ -74,6 +74,7 @@ impl NumberFormat {
 
     /// From a number that was written in it.
     pub fn from_example(shown: &str, is_scaled: bool) -> Self {
+        let shown = shown.trim();
         let digits = shown.trim_start_matches('-').trim_end_matches('%').trim_end();
         let (whole, decimals) = digits.split_once('.').unwrap_or((digits, ""));
         let is_plain = whole.bytes().chain(decimals.bytes()).all(|byte| byte.is_ascii_digit()) && digits.len() < 30;
