@@ -57,11 +57,9 @@ impl<'a> Branch<'a> {
             reference,
         };
         branch.git(&["read-tree", branch.tip.as_deref().unwrap_or("--empty")]).bytes()?;
-        let file = |entry: &[u8]| {
-            let (head, path) = entry.split_at(entry.iter().position(|&byte| byte == b'\t')?);
-            Some((git::path(&path[1..]), Version::parse(str::from_utf8(head).ok()?.strip_suffix(" 0")?)))
-        };
-        branch.files = git::fields(&branch.git(&["ls-files", "--stage", "-z"]).bytes()?).filter_map(file).collect();
+        let listed = branch.git(&["ls-files", "--stage", "-z"]).bytes()?;
+        let file = |(path, head): (PathBuf, &str)| Some((path, Version::parse(head.strip_suffix(" 0")?)));
+        branch.files = git::entries(&listed).filter_map(file).collect();
         Ok(branch)
     }
 
@@ -100,7 +98,9 @@ impl<'a> Branch<'a> {
 
     /// The edits as those of the branch's last files, and the files whose edits can't be told from the user's own.
     fn on_tip(&self, edits: &[Edit], is_undo: bool) -> Result<(Vec<Edit>, Vec<PathBuf>)> {
-        let committed = self.files.values().flatten().map(Version::content_id).collect();
+        // Only a new file is compared with these, and a large repository has many.
+        let files = edits.iter().any(|edit| edit.old.is_none()).then(|| self.files.values().flatten());
+        let committed = files.into_iter().flatten().map(Version::content_id).collect();
         let (origins, mut made, mut left_out) = (self.origins.of(edits, is_undo, &committed)?, Vec::new(), Vec::new());
         for edit in edits {
             let (path, origin) = (edit.path.clone(), origins.get(&edit.path));

@@ -115,6 +115,14 @@ pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|&byte| byte == 0).filter(|field| !field.is_empty())
 }
 
+/// Each entry that `ls-tree -z` or `ls-files --stage -z` prints: its path, and what stands before that.
+pub(super) fn entries(output: &[u8]) -> impl Iterator<Item = (PathBuf, &str)> {
+    fields(output).filter_map(|entry| {
+        let (head, name) = entry.split_at(entry.iter().position(|&byte| byte == b'\t')?);
+        Some((path(&name[1..]), str::from_utf8(head).ok()?))
+    })
+}
+
 pub(super) fn path(field: &[u8]) -> PathBuf {
     OsStr::from_bytes(field).into()
 }

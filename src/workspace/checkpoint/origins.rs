@@ -52,7 +52,7 @@ impl<'a> Origins<'a> {
         Ok(Self { store, uncommitted, ignored: OnceCell::new() })
     }
 
-    /// `committed` has the ids of the contents that are no secret. An undo may bring the user's own work back.
+    /// A new file whose content is `committed` already needs no origin. An undo may bring the user's own work back.
     pub fn of<'e>(
         &'e self,
         edits: &'e [Edit],

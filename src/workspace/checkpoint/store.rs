@@ -1,5 +1,6 @@
 //! The run's repository: how it is made, and the contents and trees in it.
 
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -72,14 +73,16 @@ impl Store {
 
     /// Whether a file was there, under any name, before the store was made.
     pub fn is_younger_than(&self, file: &fs::Metadata) -> bool {
-        let made = self.place("HEAD").metadata().and_then(|it| it.modified());
-        made.is_ok_and(|made| file.created().is_ok_and(|born| born < made))
+        self.birth_order(file) == Some(Ordering::Less)
     }
 
     /// Whether a file was made after the store, as far as the file system can tell.
     pub(super) fn is_older_than(&self, file: &fs::Metadata) -> bool {
-        let made = self.place("HEAD").metadata().and_then(|it| it.modified());
-        made.is_ok_and(|made| file.created().is_ok_and(|born| born > made))
+        self.birth_order(file) == Some(Ordering::Greater)
+    }
+
+    fn birth_order(&self, file: &fs::Metadata) -> Option<Ordering> {
+        Some(file.created().ok()?.cmp(&self.place("HEAD").metadata().ok()?.modified().ok()?))
     }
 
     pub fn open(path: &Path) -> Result<Self> {
@@ -138,11 +141,8 @@ impl Store {
 
     pub fn files(&self, tree: &str) -> Result<BTreeMap<PathBuf, Version>> {
         let listed = self.git(&["ls-tree", "-r", "-z", tree]).bytes()?;
-        let file = |entry: &[u8]| {
-            let (head, path) = entry.split_at(entry.iter().position(|&byte| byte == b'\t')?);
-            Some((git::path(&path[1..]), Version::parse(&str::from_utf8(head).ok()?.replace(" blob", ""))?))
-        };
-        Ok(git::fields(&listed).filter_map(file).collect())
+        let file = |(path, head): (PathBuf, &str)| Some((path, Version::parse(&head.replace(" blob", ""))?));
+        Ok(git::entries(&listed).filter_map(file).collect())
     }
 
     /// What the user hadn't committed when the checkpoint, whose tree this is, was taken.
