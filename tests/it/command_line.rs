@@ -1,7 +1,5 @@
 //! Arguments, saved workflows, settings, what people see, and bad input.
 
-use std::net::TcpListener;
-
 use crate::support::*;
 
 fn greeting() -> Test {
@@ -108,7 +106,7 @@ fn a_home_that_cant_be_written_to_costs_nothing() {
 
 #[test]
 fn a_dead_endpoint_is_named() {
-    let url = format!("http://{}", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
+    let url = format!("http://127.0.0.1:{}", free_port());
     let test = Test::phases([single("a", "Hi")]).settings(json!({"requestRetries": 0}));
     test.ultra(&["run", "spec.json", "--model", "compat/x", "--base-url", &url])
         .status(3)

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::path::Path;
 use std::process::Stdio;
 
@@ -22,7 +22,7 @@ fn ask(port: u16, request: &str, body: &str) -> std::io::Result<String> {
 }
 
 fn serve(test: &Test, weights: &Path, options: &[&str]) -> (Stopped, u16) {
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = free_port();
     let mut server = test.program("llama-server");
     server.args(["--host", "127.0.0.1", "--port", &port.to_string(), "--temp", "0", "--jinja"]).args(options);
     let server =

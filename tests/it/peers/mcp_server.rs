@@ -1,6 +1,6 @@
 //! The MCP project's own test server, over both transports.
 
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 
 use super::{Stopped, installed};
 use crate::support::*;
@@ -45,7 +45,7 @@ fn over_standard_input_and_output() {
 #[test]
 #[ignore = "needs an MCP server; see tests/peers/run"]
 fn over_http() {
-    let (home, port) = (Test::new(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port());
+    let (home, port) = (Test::new(), free_port());
     let mut server = home.program(installed(SERVER).to_str().unwrap());
     let _server = Stopped(server.arg("streamableHttp").env("PORT", port.to_string()).spawn().unwrap());
     wait_for("the server", || TcpStream::connect(("127.0.0.1", port)).is_ok());

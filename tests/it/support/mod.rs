@@ -1,6 +1,7 @@
 //! Runs the real binary in a temporary folder, with its own home, no keys, and a scripted provider.
 
 pub mod office;
+mod ports;
 mod replies;
 pub mod server;
 #[cfg(feature = "temporal")]
@@ -17,6 +18,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
+pub use ports::free_port;
 pub use serde_json::{Value, json};
 pub use server::{Ending, Reply, Request};
 use tempfile::TempDir;

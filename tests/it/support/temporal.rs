@@ -1,20 +1,19 @@
 //! A real Temporal server on loopback, from the `temporal` on the PATH.
 
-use std::net::TcpListener;
-use std::process::{Child, Command, Stdio};
+use std::fs::{self, File};
+use std::process::{Child, Command};
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
+
+use super::free_port;
+use super::server::PATIENCE;
 
 pub struct Temporal {
     pub address: String,
     process: Option<Child>,
     state: TempDir,
-}
-
-pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 impl Temporal {
@@ -25,16 +24,36 @@ impl Temporal {
         server
     }
 
+    /// Temporal picks more ports by itself, and ends if one is taken before it listens. So it gets three tries.
     pub fn revive(&mut self) {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let is_up = (0..3).any(|_| self.launch(log.as_file()));
+        assert!(is_up, "Temporal didn't start:\n{}", fs::read_to_string(&log).unwrap());
+    }
+
+    fn launch(&mut self, log: &File) -> bool {
+        self.kill();
         let mut command = self.command();
         command.args(["server", "start-dev", "--headless", "--ip", "127.0.0.1", "--db-filename", "state.db", "--port"]);
-        let port = self.address.rsplit(':').next().unwrap();
-        self.process = Some(command.arg(port).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-        let is_up = (0..600).any(|_| {
+        command.arg(self.address.rsplit(':').next().unwrap());
+        command.stdout(log.try_clone().unwrap()).stderr(log.try_clone().unwrap());
+        self.process = Some(command.spawn().unwrap());
+        let start = Instant::now();
+        while self.is_running() && start.elapsed() < PATIENCE {
             sleep(Duration::from_millis(100));
-            self.ask(&["operator", "namespace", "describe", "--namespace", "default"]).contains("Registered")
-        });
-        assert!(is_up, "Temporal didn't start");
+            if self.is_registered() {
+                return true;
+            }
+        }
+        false
+    }
+
+    fn is_running(&mut self) -> bool {
+        self.process.as_mut().is_some_and(|process| process.try_wait().unwrap().is_none())
+    }
+
+    fn is_registered(&self) -> bool {
+        self.ask(&["operator", "namespace", "describe", "--namespace", "default"]).contains("Registered")
     }
 
     pub fn kill(&mut self) {
@@ -48,9 +67,8 @@ impl Temporal {
 
     /// All that the server has on disk.
     pub fn stored(&self) -> String {
-        let files = std::fs::read_dir(self.state.path()).unwrap().flatten();
-        String::from_utf8_lossy(&files.flat_map(|it| std::fs::read(it.path())).flatten().collect::<Vec<_>>())
-            .into_owned()
+        let files = fs::read_dir(self.state.path()).unwrap().flatten();
+        String::from_utf8_lossy(&files.flat_map(|it| fs::read(it.path())).flatten().collect::<Vec<_>>()).into_owned()
     }
 
     fn command(&self) -> Command {

@@ -4,7 +4,6 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use super::*;
-use crate::support::temporal::free_port;
 
 /// Gives the submitter, once the first two steps are stored and the other four are waiting for their replies.
 fn in_mid_run(cluster: &Cluster) -> Child {

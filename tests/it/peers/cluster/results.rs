@@ -4,7 +4,6 @@ use std::net::TcpStream;
 
 use super::*;
 use crate::dry_run::with_examples;
-use crate::support::temporal::free_port;
 
 fn comparable(ran: &Ran) -> (Option<i32>, Value) {
     let mut aggregate = ran.json();
