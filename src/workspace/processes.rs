@@ -17,8 +17,13 @@ const MARK: &str = "ULTRA_STEP";
 pub const RUN_MARK: &str = "ULTRA_RUN";
 
 /// Reads the groups, all on one line after each change. Its input closes when Ultra ends, however that ends.
-const WATCHDOG: &str =
-    r#"while read -r line; do groups=$line; done; for it in $groups; do kill -s KILL -- "-$it"; done"#;
+/// A command may be at work before its group is told, so it also looks for the mark, which is its argument.
+const WATCHDOG: &str = r#"
+while read -r line; do groups=$line; done
+[ "$groups" = ended ] && exit
+for it in $groups; do kill -s KILL -- "-$it"; done
+for it in $(grep -lsxzF "$1" /proc/[0-9]*/environ); do it=${it#/proc/} && kill -s KILL -- "-${it%/*}" "${it%/*}"; done
+"#;
 
 #[derive(Debug, Default)]
 pub struct Processes {
@@ -30,9 +35,10 @@ pub struct Processes {
 impl Processes {
     /// Starts a command in a session of its own, so that it can neither read the terminal nor hear its Ctrl-C.
     pub fn spawn(&mut self, mut command: Command) -> io::Result<Box<dyn ChildWrapper>> {
-        command.env(MARK, self.mark.get_or_insert_with(|| format!("{:032x}", fastrand::u128(..))));
+        let mark = self.mark.get_or_insert_with(|| format!("{:032x}", fastrand::u128(..)));
+        command.env(MARK, &mark);
         if self.watchdog.is_none() {
-            self.watchdog = Some(start_watchdog()?);
+            self.watchdog = Some(start_watchdog(mark)?);
         }
         let child = CommandWrap::from(command).wrap(ProcessSession).spawn()?;
         self.groups.extend(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
@@ -59,10 +65,11 @@ impl Processes {
     }
 }
 
-fn start_watchdog() -> io::Result<PipeWriter> {
+fn start_watchdog(mark: &str) -> io::Result<PipeWriter> {
     let (reader, writer) = io::pipe()?;
     let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", WATCHDOG]).env_clear().current_dir("/").stdin(reader).stdout(Stdio::null()).stderr(Stdio::null());
+    shell.args(["-c", WATCHDOG, "sh", &format!("{MARK}={mark}")]).env_clear().current_dir("/");
+    shell.stdin(reader).stdout(Stdio::null()).stderr(Stdio::null());
     CommandWrap::from(shell).wrap(ProcessSession).spawn().map(|_| writer)
 }
 
@@ -74,6 +81,9 @@ impl Drop for Processes {
         self.tell_watchdog();
         if let Some(mark) = &self.mark {
             end_marked(MARK, mark);
+        }
+        if let Some(watchdog) = &mut self.watchdog {
+            let _ = watchdog.write_all(b"ended\n");
         }
     }
 }

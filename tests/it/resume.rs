@@ -205,11 +205,14 @@ fn a_kill_while_an_invocation_begins_or_ends_does_no_harm() {
 #[test]
 fn what_a_killed_run_left_running_ends_with_it() {
     let test = Test::phases([single("a", "Hi").step("tools", json!(["bash"]))]);
-    let test = test.agent("a", [Reply::call("bash", json!({"command": "echo $$ > new; mv new pid; sleep 600"})), n(1)]);
+    // The watchdog is never told of the second group, as it may not yet be of the first.
+    let command = "set -m; sleep 600 & echo $$ $! > new; mv new pid; sleep 600";
+    let test = test.agent("a", [Reply::call("bash", json!({"command": command})), n(1)]);
     let mut child = test.run_until("a#0", &[]);
     wait_for("the command", || test.path("pid").exists());
     child.kill().and_then(|()| child.wait()).unwrap();
-    crate::tools::wait_for_end(&test.read("pid"));
+    let groups = if cfg!(target_os = "linux") { 2 } else { 1 };
+    test.read("pid").split(' ').take(groups).for_each(crate::tools::wait_for_end);
     test.resume(&[]).status(0);
 }
 
