@@ -19,6 +19,7 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::DescribeNames
 use temporalio_common::worker::WorkerDeploymentOptions;
 use temporalio_macros::{activities, workflow, workflow_methods};
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
+use temporalio_sdk::runtime::PollerBehavior;
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{ActivityOptions, Runtime, WorkerOptions, WorkflowContext, WorkflowResult};
 use tokio::time::{sleep, timeout};
@@ -166,6 +167,8 @@ impl Server {
         let mut options = WorkerOptions::new(role.queue(queue))
             .register_activities(Deliveries(handler))
             .tuner(tuner.build())
+            // Each open poll of a frozen worker takes a ticket, and holds it until the heartbeat is missed.
+            .maybe_activity_task_poller_behavior((role == Role::Drive).then_some(PollerBehavior::SimpleMaximum(1)))
             // The default reads the whole binary, for a checksum.
             .deployment_options(WorkerDeploymentOptions::from_build_id(env!("CARGO_PKG_VERSION").to_owned()))
             .max_heartbeat_throttle_interval(if role == Role::Drive { 2 * HEARTBEAT } else { 30 * HEARTBEAT })
