@@ -1,8 +1,10 @@
 //! The instructions that a project keeps for agents.
 
-use std::path::Path;
+use std::env;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::folders::Folders;
@@ -13,15 +15,18 @@ use crate::system::{files, keys, links};
 pub struct ContextFiles(pub Vec<(String, String)>);
 
 impl ContextFiles {
-    /// Each folder's `AGENTS.md`, or else its `CLAUDE.md`, from the outermost folder to the working one.
+    /// Each folder's `AGENTS.md`, or else its `CLAUDE.md` and what that imports, from the outermost folder to the working one.
     pub fn read(folders: &Folders, warn: impl FnMut(String)) -> Result<Self> {
         let in_folder = |folder: &Path| {
-            ["AGENTS.md", "CLAUDE.md"].map(|name| folder.join(name)).into_iter().find(|it| it.is_file())
+            let is_home = env::home_dir().is_some_and(|home| home == folder);
+            // At home, `.claude` has the user's instructions for Claude Code alone.
+            let names = ["AGENTS.md", "CLAUDE.md"].into_iter().chain((!is_home).then_some(".claude/CLAUDE.md"));
+            names.map(|name| folder.join(name)).find(|it| it.is_file())
         };
         let mut paths: Vec<_> =
             folders.working.ancestors().filter(|_| folders.trusts_project).filter_map(in_folder).collect();
         paths.reverse();
-        let read = |path: &Path| Ok(files::read_source(path)?.text.trim().to_owned());
+        let paths: IndexSet<PathBuf> = paths.into_iter().flat_map(|path| with_imports(path, folders)).collect();
         Self::of(paths.iter().map(|path| (path.as_path(), read(path))), folders, warn)
     }
 
@@ -49,4 +54,25 @@ impl ContextFiles {
     pub fn say_the_same_as(&self, other: &Self) -> bool {
         self.0.iter().map(|file| &file.1).eq(other.0.iter().map(|file| &file.1))
     }
+}
+
+fn read(path: &Path) -> Result<String> {
+    Ok(files::read_source(path)?.text.trim().to_owned())
+}
+
+/// A `CLAUDE.md` imports with `@PATH`. Only the project's Markdown is taken, so that a clone can't have a secret sent.
+fn with_imports(first: PathBuf, folders: &Folders) -> IndexSet<PathBuf> {
+    let root = links::resolve(folders.boundary()).ok().filter(|_| first.ends_with("CLAUDE.md"));
+    let (mut all, mut next) = (IndexSet::from([first]), 0);
+    while let Some((root, file)) = root.as_ref().zip(all.get_index(next).cloned()) {
+        let text = read(&file).unwrap_or_default();
+        let prose = text.split("```").step_by(2).flat_map(str::split_whitespace);
+        let named = prose.filter_map(|word| word.trim_end_matches(['.', ',', ';', ':', ')']).strip_prefix('@'));
+        let paths = named.filter_map(|name| links::resolve(&file.parent()?.join(name)).ok());
+        all.extend(
+            paths.filter(|it| it.starts_with(root) && it.extension().is_some_and(|it| it == "md") && it.is_file()),
+        );
+        next += 1;
+    }
+    all
 }
