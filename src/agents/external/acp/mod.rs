@@ -1,7 +1,7 @@
 //! Any agent that speaks version 1 of the Agent Client Protocol.
 //!
 //! That has no system prompt, no list of tools and no count of each request's tokens. A [`Preset`] gives the first two in
-//! one agent's own way, and tokens are estimated.
+//! one agent's own way, and tokens are estimated unless it gives those too.
 
 mod bridge;
 mod preset;
@@ -10,7 +10,7 @@ mod session;
 use anyhow::Result;
 use futures::future::BoxFuture;
 
-pub use preset::{Custom, Preset};
+pub use preset::{Custom, Preset, UsageLog};
 
 use self::session::AcpSession;
 use super::agent::{About, Account, Agent, Session, Setup};

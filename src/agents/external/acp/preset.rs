@@ -9,6 +9,7 @@ use tokio::process::Command;
 use crate::agents::external::agent::{About, Setup};
 use crate::agents::external::process::Program;
 use crate::agents::external::served::Served;
+use crate::engine::Usage;
 
 pub trait Preset: Send + Sync + 'static {
     const ABOUT: About;
@@ -24,6 +25,16 @@ pub trait Preset: Send + Sync + 'static {
 
     /// Starts its protocol, with the system prompt and with none of its own tools. Gives the tools as it should be told of them.
     fn configure(command: &mut Command, program: &Program, setup: &Setup, scratch: &Path) -> Result<Served>;
+
+    /// For an agent that counts tokens better than the protocol tells.
+    fn usage_log(_: &Program, _session: &str) -> Option<Box<dyn UsageLog>> {
+        None
+    }
+}
+
+pub trait UsageLog: Send + Sync {
+    /// What the replies since the last call have used, or `None` if it has never had a count.
+    fn take(&mut self) -> Option<Usage>;
 }
 
 /// One of the user's settings, whose entry does all that.

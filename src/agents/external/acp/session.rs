@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 use serde_json::{Value, json};
 
 use super::bridge::Bridge;
-use super::preset::Preset;
+use super::preset::{Preset, UsageLog};
 use crate::agents::external::agent::{Event, SERVED, Session, Setup, elements, text};
 use crate::agents::external::mcp;
 use crate::agents::external::process::{self, Process, Program};
@@ -47,6 +47,7 @@ pub(super) struct AcpSession {
     /// The tokens of the reply that is coming in, from an agent that tells them.
     used: Option<u64>,
     cost: Option<f64>,
+    log: Option<Box<dyn UsageLog>>,
 }
 
 impl AcpSession {
@@ -59,7 +60,7 @@ impl AcpSession {
         let (mut command, scratch) = (program.command(variables), process::scratch()?);
         let tools = P::configure(&mut command, program, setup, scratch.path())?;
         let (bridge, server) = Bridge::open(scratch.path()).await?;
-        let (id, reply, ready, used, cost) = Default::default();
+        let (id, reply, ready, used, cost, log) = Default::default();
         let mut session = Self {
             process: Process::start(command, scratch)?,
             takes_images: false,
@@ -77,12 +78,14 @@ impl AcpSession {
             ready,
             used,
             cost,
+            log,
         };
         let agent = session.call("initialize", json!({"protocolVersion": 1, "clientCapabilities": {}})).await?;
         ensure!(agent["protocolVersion"] == 1, "it doesn't speak version 1 of the Agent Client Protocol");
         session.takes_images = agent["agentCapabilities"]["promptCapabilities"]["image"] == true;
         let opened = session.call("session/new", json!({"cwd": program.folder, "mcpServers": [server]})).await?;
         session.id = opened["sessionId"].clone();
+        session.log = P::usage_log(program, text(&session.id));
         let model = session.choose_model(&opened, setup.model.as_deref()).await?;
         Ok((session, text(&agent["agentInfo"]["version"]).to_owned(), model))
     }
@@ -214,7 +217,8 @@ impl AcpSession {
         let output = reply.bytes().div_ceil(BYTES_A_TOKEN) as u64;
         let all = self.used.as_mut().map_or(self.bytes.div_ceil(BYTES_A_TOKEN) as u64 + output, std::mem::take);
         self.bytes += reply.bytes();
-        (reply.usage, reply.is_estimated) = (Usage::of(all.saturating_sub(output), output.min(all), 0, 0), true);
+        let estimate = Usage::of(all.saturating_sub(output), output.min(all), 0, 0);
+        (reply.usage, reply.is_estimated) = (self.log.as_mut().and_then(|log| log.take()).unwrap_or(estimate), true);
         self.ready.push_back(Event::Replied(Box::new(reply), calls));
     }
 

@@ -173,6 +173,11 @@ impl Session for ClaudeSession {
                     );
                     Event::Failed(RequestError::new(ErrorKind::Account, message))
                 }
+                "system" if line["subtype"] == "init" && elements(&line["tools"]).len() < self.tools.0.len() => {
+                    let message = "Claude Code's settings deny it the step's tools; take the rule that covers \
+                                   `mcp__ultra` out of `permissions.deny`";
+                    Event::Failed(RequestError::new(ErrorKind::Account, message))
+                }
                 _ => Event::Other,
             })
         })

@@ -1,5 +1,7 @@
 //! Gemini CLI, over ACP.
 
+mod chat_log;
+
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
@@ -8,7 +10,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::acp::Preset;
+use self::chat_log::ChatLog;
+use super::acp::{Preset, UsageLog};
 use super::agent::{About, Setup};
 use super::mcp::SERVER;
 use super::process::Program;
@@ -58,6 +61,10 @@ impl Preset for Gemini {
             output.parameters = described(&output.parameters);
         }
         Ok(tools)
+    }
+
+    fn usage_log(program: &Program, session: &str) -> Option<Box<dyn UsageLog>> {
+        Some(Box::new(ChatLog::find(program, session)?))
     }
 }
 
