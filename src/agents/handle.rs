@@ -96,7 +96,7 @@ struct State {
     drafting: Option<(Draft, Redactor)>,
     /// Whether a request has failed since the last reply.
     is_failing: bool,
-    /// Whether the reply to the last request has begun.
+    /// Whether the reply to the last request has begun, and not ended.
     has_begun: bool,
 }
 
@@ -126,7 +126,8 @@ impl AttemptHandle {
         self.supervisor.on_reply(reply, usage);
     }
 
-    pub fn request_failed(&self) {
+    /// After a request has failed or was given up.
+    pub fn note_unfinished_reply(&self) {
         if std::mem::take(&mut lock(&self.state).has_begun) {
             self.tell(AttemptEvent::ReplyBroke);
         }
@@ -245,9 +246,7 @@ impl AttemptHandle {
         });
         let mut state = lock(&self.state);
         match activity {
-            Activity::Used(_) => {
-                state.is_failing = false;
-            }
+            Activity::Used(_) => (state.is_failing, state.has_begun) = (false, false),
             Activity::Asking => state.has_begun = false,
             Activity::Retrying { .. } => state.is_failing = true,
             Activity::Steered(_) => state.steered += 1,

@@ -16,6 +16,7 @@ use crate::project::{Price, RunOptions, Settings, Verification};
 
 /// What the steps of one phase are held to.
 pub struct SessionLimits {
+    pub model: String,
     /// The schema of the result. It says that it is of an object.
     pub schema: Arc<Value>,
     pub validator: Option<Arc<Schema>>,
@@ -44,6 +45,7 @@ impl SessionLimits {
         let limits = |(phase, route): &(PhaseId, Route)| {
             let (schema, validator) = plan[*phase].step.schema.map(|index| schemas[index].clone()).unzip();
             Self {
+                model: route.model.clone(),
                 schema: schema.unwrap_or_else(|| any_object.clone()),
                 validator,
                 throttle: throttles

@@ -53,7 +53,7 @@ pub(super) async fn request(
         };
         let (kind, cause) = (error.kind, keys::redact_error(error.message));
         debug!(?kind, "request failed: {cause}");
-        handle.request_failed();
+        handle.note_unfinished_reply();
         if let ErrorKind::Allowance(renews) = kind {
             drop(permit);
             waited += wait_for_allowance(renews, &cause, limits, waited, handle).await?;
@@ -117,8 +117,9 @@ async fn wait_for_allowance(
     let wait = renews
         .map(|it| Duration::try_from(it.duration_since(Timestamp::now())).unwrap_or_default() + Duration::from_secs(2));
     let Some(wait) = wait.filter(|wait| waited + *wait <= limits.allowance_wait) else {
+        let model = &limits.model;
         let advice = if renews.is_some() { "; `--allowance-wait` would wait for that" } else { "" };
-        let reason = format!("the agent's allowance is used up, and {when}{advice} ({cause})");
+        let reason = format!("on `{model}`, the allowance is used up, and {when}{advice} ({cause})");
         return Err(if limits.has_fallback { Fault::new(FailureCode::Auth, reason) } else { handle.abort_run(reason) });
     };
     handle.record(Entry::new(EntryKind::Note, format!("The allowance is used up, and {when}: {cause}")));

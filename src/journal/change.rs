@@ -57,6 +57,11 @@ pub enum Change {
         attempt: usize,
         usage: Usage,
     },
+    ReplyBroke {
+        phase: usize,
+        model: String,
+        usage: Usage,
+    },
     Wrote {
         attempt: usize,
         path: String,
@@ -199,6 +204,10 @@ impl Change {
                      cache_write_tokens = ? WHERE id = ?",
                     params![input, output, read, written, attempt],
                 )
+            }
+            Self::ReplyBroke { phase, model, usage } => {
+                let [input, output] = [usage.input_tokens, usage.output_tokens].map(u64::cast_signed);
+                run("INSERT INTO broken_replies VALUES (?, ?, ?, ?)", params![phase, model, input, output])
             }
             Self::Wrote { attempt, path } => run("INSERT OR IGNORE INTO writes VALUES (?, ?)", params![attempt, path]),
             Self::Left { path, fingerprint, is_claimed } => {

@@ -9,7 +9,8 @@ use super::attempt::Attempt;
 use super::database::{MIGRATIONS, VERSION_2, connect_to_read};
 use super::folder::RunFolder;
 use super::records::{BatchRecord, Definition};
-use crate::engine::{Fault, Key};
+use crate::engine::{Fault, Key, Usage};
+use crate::plan::PhaseId;
 use crate::project::{Job, RunOptions};
 use crate::workspace::LeftFile;
 
@@ -137,6 +138,18 @@ impl Journal {
     /// How many replies wait in batches.
     pub fn batched_requests(&self) -> Result<usize> {
         self.read(|connection| Ok(connection.query_row("SELECT count(*) FROM batch_rows", [], |row| row.get(0))?))
+    }
+
+    /// What each is taken to have used, with its phase and model.
+    pub fn broken_replies(&self) -> Result<Vec<((PhaseId, String), Usage)>> {
+        self.read(|connection| {
+            let mut query =
+                connection.prepare("SELECT phase, model, input_tokens, output_tokens FROM broken_replies")?;
+            let reply = |(phase, model, input, output): (_, _, i64, i64)| {
+                ((PhaseId(phase), model), Usage::of(input.cast_unsigned(), output.cast_unsigned(), 0, 0))
+            };
+            Ok(query.query_map([], |row| row.try_into().map(reply))?.collect::<Result<_, _>>()?)
+        })
     }
 
     /// The options of each invocation.

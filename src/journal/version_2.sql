@@ -85,3 +85,11 @@ CREATE TABLE worktrees (
     base TEXT NOT NULL,
     tree TEXT
 ) STRICT;
+
+-- A guess at what each reply that broke off has used. It counts toward the run's caps, and not toward its cost.
+CREATE TABLE broken_replies (
+    phase INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    input_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL
+) STRICT;

@@ -29,10 +29,13 @@ struct State {
 }
 
 impl Budget {
-    pub fn new(options: &RunOptions, used: BTreeMap<Spender, Usage>) -> Self {
+    pub fn new(options: &RunOptions, used: BTreeMap<Spender, Usage>, broken_replies: Vec<(Spender, Usage)>) -> Self {
         let mut ledger = Ledger::new(options.caps(), options.prices.clone());
         for (spender, usage) in used {
             ledger.spend(spender, usage);
+        }
+        for (spender, usage) in broken_replies {
+            ledger.assume_billed(spender, usage);
         }
         let state = Mutex::new(State { ledger, refusal: None, is_unmetered: false });
         Self { caps: options.caps_of_settings, queue: tokio::sync::Mutex::default(), changed: Notify::new(), state }
@@ -63,8 +66,12 @@ impl Budget {
         lock(&self.state).ledger.reserve(spender, bytes, is_batched)
     }
 
-    pub fn assume_billed(&self, reservation: &Reservation) {
-        lock(&self.state).ledger.assume_billed(reservation);
+    /// Its reply broke off, and it keeps its room to be sent again. Gives what it is taken to have used.
+    pub fn assume_billed(&self, reservation: &Reservation) -> Usage {
+        let ledger = &mut lock(&self.state).ledger;
+        let usage = ledger.estimate(reservation);
+        ledger.assume_billed(reservation.spender.clone(), usage);
+        usage
     }
 
     pub fn spend(&self, spender: Spender, usage: Usage, reservation: Option<Reservation>) {

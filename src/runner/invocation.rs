@@ -120,6 +120,7 @@ impl Invocation {
         let defined: Vec<_> =
             options.all_routes().iter().map(|(id, route)| (*id, definitions[id.0].on(route))).collect();
         let batches = Batches::new(stored.journal.batches()?);
+        let broken_replies = stored.journal.broken_replies()?;
         let owners = Mutex::new(Owners::of_earlier_invocations(&stored, &job.plan)?);
         let (journal, orders) = Writer::start(&stored.journal, &stored.overview, &options, &defined, replica)?;
         let mut is_unchanged = options.redos.is_empty();
@@ -142,7 +143,7 @@ impl Invocation {
         let run = Arc::new(Run {
             batches,
             files,
-            budget: Budget::new(&options, stored.overview.usage()),
+            budget: Budget::new(&options, stored.overview.usage(), broken_replies),
             definition_ids: all_definitions.map(|(id, (phase, it))| ((*phase, it.route.clone()), id)).collect(),
             first_writer: Mutex::default(),
             changes: Changes::new(job.working.clone(), stored.journal.folder.runs().to_owned()),

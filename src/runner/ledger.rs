@@ -30,7 +30,7 @@ pub(super) struct Ledger {
 
 /// The room that one request holds.
 pub struct Reservation {
-    spender: Spender,
+    pub spender: Spender,
     number: u64,
     bytes: usize,
 }
@@ -118,11 +118,15 @@ impl Ledger {
         }
     }
 
-    /// Its reply broke off, and it keeps its room to be sent again.
-    pub fn assume_billed(&mut self, Reservation { spender, bytes, .. }: &Reservation) {
-        let figures = self.spenders.entry(spender.clone()).or_default();
+    /// What a request has used whose reply broke off.
+    pub fn estimate(&self, Reservation { spender, bytes, .. }: &Reservation) -> Usage {
+        let figures = &self.spenders[spender];
         let tokens_a_byte = if figures.replies > 0 { figures.tokens_a_byte } else { LEAST_TOKENS_A_BYTE };
-        figures.assumed += Usage::of((*bytes as f64 * tokens_a_byte) as u64, figures.longest_output, 0, 0);
+        Usage::of((*bytes as f64 * tokens_a_byte) as u64, figures.longest_output, 0, 0)
+    }
+
+    pub fn assume_billed(&mut self, spender: Spender, usage: Usage) {
+        self.spenders.entry(spender).or_default().assumed += usage;
     }
 
     pub fn spend(&mut self, spender: Spender, usage: Usage) {

@@ -7,7 +7,7 @@ use super::state::Run;
 use super::stored::{NAMES_MOVED_AGENT, StoredOutcomes, unfinished};
 use crate::agents::log::{self, Logged};
 use crate::agents::{Entry, EntryKind};
-use crate::engine::{AgentId, Assignment, Key, Outcome, Usage};
+use crate::engine::{AgentId, Assignment, FailureCode, Key, Outcome, Usage};
 use crate::journal::{Attempt, NewAttempt, StepState};
 use crate::plan::{Effect, Route};
 use crate::project::{Redo, RunOptions};
@@ -112,7 +112,8 @@ pub(super) fn recall(run: &Run, stored: &StoredOutcomes, assignment: &Assignment
         next.steering = entries.iter().filter(|it| it.kind == EntryKind::Queued).map(|it| it.text.clone()).collect();
         let route = &stored.overview.definition(last).route;
         let is_usable = *route == next.route || run.options.fallback(agent.phase, &next.route).as_ref() == Some(route);
-        if is_usable && !is_outdated && !last.stands && last.may_go_on() {
+        let is_back = *route != next.route && may_leave_fallback(run, stored, last);
+        if is_usable && !is_back && !is_outdated && !last.stands && last.may_go_on() {
             let has_its_files = stored.worktrees.get(&last.id).is_none_or(|record| record.tree.is_some());
             if stale.is_none() && has_its_files && run.backend.can_continue(route) {
                 next.continued = continued(stored, assignment, last, &entries)?;
@@ -135,6 +136,22 @@ pub(super) fn recall(run: &Run, stored: &StoredOutcomes, assignment: &Assignment
         }
     }
     Ok(Recalled::Next(next))
+}
+
+/// Whether the step fell back only because its model was out of reach, and has nothing to lose on the fallback.
+fn may_leave_fallback(run: &Run, stored: &StoredOutcomes, last: &Attempt) -> bool {
+    let was_out_of_reach =
+        |it: &&Attempt| matches!(it.state, StepState::Dropped(FailureCode::Auth | FailureCode::Transport));
+    let route = &stored.overview.definition(last).route;
+    last.ended.is_some()
+        && stored.overview.spent_on(last).0 == Usage::default()
+        && !run.batches.has_bought(last.key, &route.model)
+        && stored
+            .history(last)
+            .iter()
+            .rev()
+            .find(|it| stored.overview.definition(it).route != *route)
+            .is_some_and(was_out_of_reach)
 }
 
 /// A step whose prompt has changed since the order is known by its position.

@@ -76,12 +76,7 @@ impl Supervisor for AttemptRecorder {
                 let record = WorktreeRecord { number: 0, base, tree: Some(tree) };
                 self.note_files(FileChange::Worktree { attempt: self.attempt, record });
             }
-            AttemptEvent::ReplyBroke => {
-                lock(&self.state).reservation.as_ref().inspect(|it| self.run.budget.assume_billed(it));
-                self.run.warn_once(
-                    "some replies broke off; the provider may bill them, and the run's usage and cost leave them out",
-                );
-            }
+            AttemptEvent::ReplyBroke => self.note_broken_reply(),
             AttemptEvent::Warning(message) => self.run.warn_once(&message),
             AttemptEvent::Route(route) => self.reroute(route),
             AttemptEvent::AbortRun(reason) => self.run.budget.refuse(reason),
@@ -241,6 +236,16 @@ impl AttemptRecorder {
             );
         }
         (run.observer)(RunEvent::Activity(self.agent, Activity::Used(usage)));
+    }
+
+    fn note_broken_reply(&self) {
+        if let Some(reservation) = &lock(&self.state).reservation {
+            let ((phase, model), usage) = (reservation.spender.clone(), self.run.budget.assume_billed(reservation));
+            self.run.journal.write_all(vec![Change::ReplyBroke { phase: phase.0, model, usage }]);
+        }
+        self.run.warn_once(
+            "some replies broke off; the provider may bill them, and the run's usage and cost leave them out",
+        );
     }
 
     fn spender(&self, state: &State) -> Spender {

@@ -69,7 +69,10 @@ pub(super) async fn run(run: Arc<Run>, mut assignment: Assignment, mut next: Nex
         if let Some(code) = code.filter(|code| *code != FailureCode::Aborted && assignment.prompt().is_ok())
             && let Some(fallback) = run.options.fallback(agent.phase, &next.route)
         {
-            next.why = Some(format!("it failed with `{code}` on `{}`", next.route.model));
+            // The code alone wouldn't tell a used-up allowance from a wrong key.
+            let refusal = ended.outcome.result.as_ref().err().filter(|_| code == FailureCode::Auth);
+            let cause = refusal.map(|fault| format!(": {}", fault.message)).unwrap_or_default();
+            next.why = Some(format!("it failed with `{code}` on `{}`{cause}", next.route.model));
             (next.route, next.generation) = (fallback, next.generation + 1);
             id = run.journal.replace(
                 id,

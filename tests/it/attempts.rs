@@ -171,6 +171,15 @@ fn a_step_that_was_killed_on_its_fallback_stays_there() {
 }
 
 #[test]
+fn a_step_that_both_accounts_refused_goes_back_to_its_own_model() {
+    let test = working().agent("a", [Reply::status(401), Reply::status(401), done()]);
+    test.run_with(&["--fallback-model", "compat/strong"]).status(3);
+    test.ultra(&["show", "last", "--steps"]).stdout_has("`auth` on `compat/scripted`: ");
+    test.resume(&[]).status(0);
+    assert_eq!(models_asked(&test, "a#0"), ["scripted", "strong", "scripted"]);
+}
+
+#[test]
 fn old_output_gives_way_when_the_context_is_full() {
     let full = || Reply::error(400, json!({"code": "context_length_exceeded", "message": "too long"}));
     let read = |name: &str| Reply::call("read", json!({"path": name}));

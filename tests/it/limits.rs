@@ -69,7 +69,8 @@ fn a_server_that_counts_no_tokens_cant_slip_past_a_limit() {
     let test = test.settings(json!({"prices": {"compat/scripted": {"input": 1, "output": 1}}}));
     test.run().status(0).stderr_has("no token counts").at("/cost", Value::Null);
     test.ultra(&["show", "last", "--format", "json"]).at("/cost", Value::Null).at("/usage/incomplete", json!(true));
-    test.run_with(&["--max-tokens", "999"]).status(130).at("/phases/0/ran", json!(1));
+    let stopped = test.run_with(&["--max-tokens", "999"]).status(130).at("/phases/0/ran", json!(1));
+    assert!(!stopped.stderr.contains("ultra resume"), "{}", stopped.stderr);
 }
 
 #[test]
@@ -85,4 +86,24 @@ fn too_few_open_files_shrink_the_pool_and_drop_no_step() {
     let script = "ulimit -n 70; exec ultra run spec.json --concurrency 100 --model compat/m --base-url \"$0\"";
     let ran = Ran::from(test.program("sh").args(["-c", script, &test.server.url]).spawn().unwrap());
     assert!(!ran.status(0).stderr_has("more open files than the limit of 70").stderr.contains("retrying"));
+}
+
+fn begun(ending: Ending) -> Reply {
+    Reply::events(vec![json!({"choices": [{"delta": {"content": "Hm"}}]}); 4]).ending(ending)
+}
+
+#[test]
+fn replies_that_broke_off_count_toward_a_cap_also_after_a_resume() {
+    let test = Test::phases([single("a", "Hi")]).agent("a", [begun(Ending::Cut), Reply::submit(json!({}))]);
+    test.run_with(&["--max-tokens", "20"]).status(130).stderr_has("replies broke off");
+    test.resume(&[]).status(130).stderr_has("has reached `--max-tokens 20`").stderr_has(" --max-tokens 40\n");
+    assert_eq!(test.request_count(), 1);
+    test.resume(&["--max-tokens", "9999"]).status(0).at("/usage/inputTokens", json!(10));
+}
+
+#[test]
+fn so_do_those_that_a_time_limit_cuts_off() {
+    let test = three_in_turn().agent("a#0", [begun(Ending::Silent)]);
+    test.run_with(&["--max-tokens", "20", "--step-timeout", "3s"]).status(130).stderr_has("replies broke off");
+    assert_eq!(test.take_asked(), ["a#0"]);
 }

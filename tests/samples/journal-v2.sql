@@ -42,6 +42,12 @@ CREATE TABLE batches (
     size INTEGER NOT NULL,
     id TEXT
 ) STRICT;
+CREATE TABLE broken_replies (
+    phase INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    input_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL
+) STRICT;
 CREATE TABLE checkpoint (
     id INTEGER PRIMARY KEY,
     first TEXT NOT NULL,

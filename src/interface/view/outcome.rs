@@ -110,32 +110,35 @@ fn continuation(aggregate: &Aggregate, options: &RunOptions) -> Option<String> {
         Status::Incomplete => command += " --retry-dropped",
         Status::Aborted | Status::Dead => {}
     }
+    let reason = aggregate.abort_reason.as_deref().unwrap_or_default();
     let would_recur = |failure: &Failure| failure.code == FailureCode::Session && advice(failure).is_some();
     if aggregate.execution_status == Status::Incomplete && aggregate.failures().all(would_recur) {
         command = format!("mend the cause or choose another `--model`, and then {command}");
     }
-    if aggregate.abort_reason.as_ref().is_some_and(|reason| reason.ends_with("` restores that")) {
+    if reason.ends_with("` restores that") {
         command = format!("that `ultra undo`, and then {command}");
     }
-    let is_named = |script: &str| {
-        aggregate.abort_reason.as_ref().is_some_and(|it| it.contains(&format!("command `{script}` can't be started")))
-    };
+    let is_named = |script: &str| reason.contains(&format!("command `{script}` can't be started"));
     if let Some((phase, _)) = options.verify.iter().find(|(_, script)| is_named(script)) {
         command += &format!(" --verify '{phase}=COMMAND'");
     }
-    // A limit that was reached would stop it again at once, so twice what was used is offered.
+    // A limit that was reached would stop it again at once, so twice as much is offered.
+    // Replies that broke off count toward it, and aren't in the usage.
+    let has_reached = |limit: &str| reason.starts_with(&format!("the run has reached {limit}"));
     let (tokens, cost) = (aggregate.usage.total(), aggregate.cost.unwrap_or(0.0));
-    if options.max_tokens.is_some_and(|limit| tokens >= limit.get()) {
-        command += &format!(" --max-tokens {}", tokens.saturating_mul(2));
+    if let Some(limit) = options.max_tokens.filter(|limit| tokens >= limit.get() || has_reached("`--max-tokens")) {
+        command += &format!(" --max-tokens {}", tokens.max(limit.get()).saturating_mul(2));
     }
-    if options.max_cost.is_some_and(|limit| cost + 1e-12 >= limit) {
-        command += &format!(" --max-cost {:.2}", (cost * 200.0).ceil() / 100.0);
+    if let Some(limit) = options.max_cost.filter(|limit| cost + 1e-12 >= *limit || has_reached("`--max-cost")) {
+        command += &format!(" --max-cost {:.2}", (cost.max(limit) * 200.0).ceil() / 100.0);
     }
     let Caps { tokens: token_cap, cost: cost_cap } = options.caps_of_settings;
-    if token_cap.is_some_and(|cap| tokens >= cap) || cost_cap.is_some_and(|cap| cost + 1e-12 >= cap) {
+    let is_at_cap = token_cap.is_some_and(|cap| tokens >= cap) || cost_cap.is_some_and(|cap| cost + 1e-12 >= cap);
+    if is_at_cap || has_reached("the setting") {
         command = format!("raise the setting, and then {command}");
     }
-    Some(command)
+    // Its reason names the way on, and a resume would only buy one more reply.
+    (!reason.starts_with("the server counts no tokens")).then_some(command)
 }
 
 /// Steps that failed for the same cause share an entry.
