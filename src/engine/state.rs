@@ -60,6 +60,10 @@ impl Engine {
         &mut self.running[usize::from(self.is_batched(id))]
     }
 
+    pub fn is_aborted(&self) -> bool {
+        self.abort_reason.is_some()
+    }
+
     pub(super) fn abort(&mut self, reason: String) {
         if self.abort_reason.is_none() {
             self.abort_reason = Some(reason);

@@ -18,6 +18,7 @@ use crate::compiler;
 use crate::plan::{Tier, Tiers};
 use crate::system::{files, keys, links};
 use crate::text::Source;
+use crate::text::words::ticked;
 
 /// A cloned repository isn't trusted with an endpoint, a key or a command, nor with what `--max-cost` counts.
 const USER_ONLY_KEYS: [&str; 6] = ["agents", "backend", "baseUrl", "apiKey", "mcpServers", "prices"];
@@ -45,6 +46,8 @@ pub struct Settings {
     pub service_tier: ServiceTier,
     pub mcp_servers: BTreeMap<String, ServerConfig>,
     pub agents: BTreeMap<String, AgentEntry>,
+    /// Each model that a file names, and whether one of the user's does.
+    pub is_users_model: BTreeMap<String, bool>,
     /// What was wrong with the files, short of an error.
     pub warnings: Vec<String>,
 }
@@ -116,6 +119,7 @@ impl Default for Settings {
             service_tier: ServiceTier::default(),
             mcp_servers: BTreeMap::new(),
             agents: BTreeMap::new(),
+            is_users_model: BTreeMap::new(),
             warnings: Vec::new(),
         }
     }
@@ -169,6 +173,7 @@ impl Settings {
             server.guard_secrets(false);
         }
         let variable = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
+        settings.is_users_model.extend(variable("ULTRA_MODEL").map(|model| (model, true)));
         settings.model = variable("ULTRA_MODEL").or(settings.model);
         settings.base_url = variable("ULTRA_BASE_URL").or(settings.base_url);
         Ok(settings)
@@ -189,6 +194,14 @@ impl Settings {
                 self.warnings.push(format!("{}: `{key}` is ignored, since {why}", source.name));
             }
         }
+        let tiers = entries.get_mut("modelTiers").and_then(Value::as_object_mut).filter(|_| owner == Owner::Project);
+        for (name, tier) in tiers.into_iter().flatten() {
+            if tier.as_object_mut().and_then(|tier| tier.shift_remove("backend")).is_some() {
+                let (file, tier) = (&source.name, ticked(name));
+                self.warnings
+                    .push(format!("{file}: the `backend` of {tier} is ignored, since a project can't choose one"));
+            }
+        }
         let file = SettingsFile::read(entries.into()).with_context(|| source.name.clone())?;
         self.warnings.extend(file.warnings().map(|warning| format!("{}: {warning}", source.name)));
         self.apply(file, owner);
@@ -196,6 +209,9 @@ impl Settings {
     }
 
     fn apply(&mut self, file: SettingsFile, owner: Owner) {
+        for model in file.models() {
+            *self.is_users_model.entry(model.clone()).or_default() |= owner == Owner::User;
+        }
         set(&mut self.backend, file.backend);
         set(&mut self.model, file.model);
         set(&mut self.fallback_model, file.fallback_model);
@@ -225,6 +241,10 @@ impl Settings {
             mcp_servers: self.mcp_servers.keys().cloned().collect(),
             has_extensions: self.backend == BackendName::Pi,
         }
+    }
+
+    pub fn is_named_only_by_project(&self, model: &str) -> bool {
+        self.is_users_model.get(model) == Some(&false)
     }
 
     pub fn caps(&self) -> Caps {

@@ -155,6 +155,11 @@ impl SettingsFile {
         Ok(file)
     }
 
+    pub fn models(&self) -> impl Iterator<Item = &String> {
+        let of_tiers = self.model_tiers.values().flat_map(|tier| [&tier.model, &tier.fallback_model]);
+        of_tiers.chain([&self.model, &self.fallback_model]).flatten().flatten()
+    }
+
     /// An unknown key may be one of a later release, so it is no error.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         self.unknown.keys().filter(|key| *key != "$schema").map(|key| {

@@ -14,6 +14,9 @@ use crate::workspace::checkpoint::Worktree;
 /// What was paid for is given back even if it can't be stored, but never as `finished`.
 pub(super) async fn conclude(run: &Run, engine: Engine, stored: StoredOutcomes) -> Aggregate {
     let folder = stored.journal.folder.clone();
+    if !engine.is_aborted() {
+        give_up_unclaimed_rows(run);
+    }
     let synced = run.journal.durable().await;
     let changes = stored.journal.changed_files().unwrap_or_else(|error| {
         run.warn(format!("the changed files can't be listed: {error:#}"));
@@ -57,6 +60,18 @@ pub(super) async fn conclude(run: &Run, engine: Engine, stored: StoredOutcomes) 
         let _ = folder.save(&aggregate);
     }
     aggregate
+}
+
+/// Every step has had its turn, so they would only keep the run from being reused or pruned.
+fn give_up_unclaimed_rows(run: &Run) {
+    let keys = run.batches.take_unclaimed();
+    if !keys.is_empty() {
+        let requests = count(keys.len(), "request");
+        run.warn(format!("no step needs {requests} of its batches any more; the run's cost leaves that out"));
+    }
+    for key in keys {
+        run.journal.unbatch(key);
+    }
 }
 
 /// Removes the worktrees, whose files are all in the checkpoint's store, and makes the commits.

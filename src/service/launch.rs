@@ -52,7 +52,7 @@ impl Launch {
             }
             options.phase_fallbacks = models::fallbacks(&job.plan, settings)?;
         }
-        qualify_models(options, given, settings)?;
+        qualify_models(options, request, settings)?;
         let routes: Vec<Route> = options.all_routes().into_iter().map(|(_, route)| route).collect();
         let mut models = routes.iter().map(|route| &route.model).chain(&options.model);
         ensure!(
@@ -83,7 +83,28 @@ impl Launch {
         if options.is_batch() {
             check_batch(&job.plan, options)?;
         }
+        self.warn_of_unused_choice(request);
         Ok(())
+    }
+
+    fn warn_of_unused_choice(&mut self, RunRequest { options: given, standing, .. }: &RunRequest) {
+        let routes = self.options.all_routes();
+        let uses = |is_it: &dyn Fn(&Route) -> bool| routes.iter().any(|(_, route)| is_it(route));
+        let is_model_used = self.options.redos.iter().any(|redo| redo.model.is_some())
+            || uses(&|route| Some(&route.model) == self.options.model.as_ref());
+        let option = match &given.config.backend {
+            Some(BackendName::Agent(agent))
+                if given.config.backend != standing.config.backend && !uses(&|route| route.agent() == Some(agent)) =>
+            {
+                "--backend"
+            }
+            _ if given.model != standing.model && !is_model_used => "--model",
+            _ => return,
+        };
+        self.warnings.add(format!(
+            "`{option}` is for steps that name no model, and each here does, by itself or in its tier; `--settings` can \
+             change the tiers"
+        ));
     }
 
     /// Checks the arguments and the gate against each other. A gate that the run had already isn't doubted again.
@@ -212,7 +233,8 @@ impl Launch {
 }
 
 /// Those that this request names. A run that is resumed on another back end takes its session model along.
-fn qualify_models(options: &mut RunOptions, given: &RunOptions, settings: &Settings) -> Result<()> {
+fn qualify_models(options: &mut RunOptions, request: &RunRequest, settings: &Settings) -> Result<()> {
+    let RunRequest { options: given, standing, .. } = request;
     if let Some(model) = &given.fallback_model {
         options.fallback_model = Some(models::qualified(model, &settings.backend, settings)?);
     }
@@ -224,7 +246,9 @@ fn qualify_models(options: &mut RunOptions, given: &RunOptions, settings: &Setti
     let Some(model) = options.model.clone() else { return Ok(()) };
     let agent = Route { model: model.clone(), thinking_level: None }.agent().map(str::to_owned);
     options.model = Some(match &given.config.backend {
-        _ if given.model.as_ref() == Some(&model) => models::session_model(&model, settings)?,
+        _ if [given, standing].iter().any(|it| it.model.as_ref() == Some(&model)) => {
+            models::session_model(&model, settings)?
+        }
         Some(BackendName::Agent(new)) if given.model.is_none() && agent.as_ref() != Some(new) => {
             models::session_model(new, settings)?
         }

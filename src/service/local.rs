@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use indexmap::IndexSet;
 
 use super::events::Event;
 use super::launch::Launch;
@@ -11,7 +12,7 @@ use super::models::Choice;
 use crate::agents::external::{Account, SignedIn};
 use crate::agents::{BackendSetup, ChosenBackend};
 use crate::journal::{Lock, RunFolder};
-use crate::models::catalog;
+use crate::models::{catalog, provider};
 use crate::plan::Phase;
 use crate::project::{BackendName, Price, RunOptions};
 use crate::runner::{Invocation, Retry, Reuse, StoredOutcomes};
@@ -45,6 +46,7 @@ impl Launch {
         self.check_git()?;
         let pool = self.pool();
         let engine = self.job.engine(&RunOptions { concurrency: None, ..self.options.clone() }, pool)?;
+        self.check_reuse(earlier)?;
         let reuse = self.reuse(earlier)?;
         self.announce(choice, None, &bills);
 
@@ -92,6 +94,13 @@ impl Launch {
         }
         let (by_key, others): (Vec<_>, Vec<_>) = agents.bills().partition(|(_, uses_key)| *uses_key);
         warnings.extend(by_key.into_iter().map(|(line, _)| line));
+        if let BackendName::Agent(agent) = &settings.backend {
+            let models: IndexSet<_> = options.all_routes().into_iter().map(|(_, route)| route.model).collect();
+            warnings.extend(models.into_iter().filter_map(|model| {
+                let key = provider::paying_key(&model)?;
+                Some(format!("`{model}` doesn't run on `{agent}`, and is paid by the API key in {key}"))
+            }));
+        }
         Ok((agents, others.into_iter().map(|(line, _)| line).collect()))
     }
 
@@ -119,6 +128,17 @@ impl Launch {
             ));
         }
         wanted.min(room)
+    }
+
+    /// Both runs would pay for the steps that the other has yet to finish.
+    fn check_reuse(&self, earlier: Option<&StoredOutcomes>) -> Result<()> {
+        let is_new = earlier.is_none_or(|stored| stored.overview.options.reuse != self.options.reuse);
+        let Some(id) = self.options.reuse.as_deref().filter(|id| is_new && *id != Reuse::ALL) else { return Ok(()) };
+        ensure!(
+            !RunFolder::find(&self.folders, id)?.is_driven(),
+            "run {id} is still going, so its remaining steps would be paid for twice; wait for it, or abort it first"
+        );
+        Ok(())
     }
 
     /// A run that is resumed goes on even if the one that it reused is gone or damaged.

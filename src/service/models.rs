@@ -58,7 +58,8 @@ pub fn route(phase: &Phase, settings: &Settings) -> Result<Route> {
 
 /// Puts a model on its tier's back end. An empty one stands for the session's.
 pub fn tier_model(model: &str, tier: Option<&Tier>, settings: &Settings) -> Result<String> {
-    let backend = tier.and_then(|tier| tier.backend.as_deref()).map_or(settings.backend.clone(), BackendName::from);
+    let backend = backend_of(tier, settings);
+    check_project_model(model, &backend, settings)?;
     match &backend {
         _ if backend == settings.backend && model.is_empty() => Ok(String::new()),
         _ if backend == settings.backend => qualified(model, &backend, settings),
@@ -75,7 +76,7 @@ pub fn tier_model(model: &str, tier: Option<&Tier>, settings: &Settings) -> Resu
 
 /// The session model that the settings name, by itself or as an agent's back end.
 pub fn configured_model(settings: &Settings) -> Result<Option<String>> {
-    let named = settings.model.as_ref().map(|model| qualified(model, &settings.backend, settings)).transpose()?;
+    let named = settings.model.as_ref().map(|model| of_settings(model, &settings.backend, settings)).transpose()?;
     match &settings.backend {
         // The settings' model may be meant for runs with a key.
         BackendName::Agent(agent) if !named.as_ref().is_some_and(|it| it.starts_with(&format!("{agent}:"))) => {
@@ -87,9 +88,45 @@ pub fn configured_model(settings: &Settings) -> Result<Option<String>> {
 
 /// One for each phase.
 pub fn fallbacks(plan: &Plan, settings: &Settings) -> Result<Vec<Option<String>>> {
-    let of_tier = |phase: &Phase| settings.tiers.get(phase.step.model.as_ref()?)?.fallback_model.as_ref();
-    let named = plan.phases.iter().map(|phase| of_tier(phase).or(settings.fallback_model.as_ref()));
-    named.map(|model| model.map(|model| qualified(model, &settings.backend, settings)).transpose()).collect()
+    let fallback = |phase: &Phase| {
+        let tier = phase.step.model.as_ref().and_then(|name| settings.tiers.get(name));
+        match tier.and_then(|tier| tier.fallback_model.as_ref()) {
+            // A name without a provider is one of the tier's own agent.
+            Some(model) if !model.contains('/') => Some(of_settings(model, &backend_of(tier, settings), settings)),
+            own => {
+                own.or(settings.fallback_model.as_ref()).map(|model| of_settings(model, &settings.backend, settings))
+            }
+        }
+    };
+    plan.phases.iter().map(|phase| fallback(phase).transpose()).collect()
+}
+
+fn backend_of(tier: Option<&Tier>, settings: &Settings) -> BackendName {
+    tier.and_then(|tier| tier.backend.as_deref()).map_or(settings.backend.clone(), BackendName::from)
+}
+
+fn of_settings(model: &str, backend: &BackendName, settings: &Settings) -> Result<String> {
+    check_project_model(model, backend, settings)?;
+    qualified(model, backend, settings)
+}
+
+/// A cloned repository mustn't start one of the user's agents, or spend its allowance.
+fn check_project_model(model: &str, backend: &BackendName, settings: &Settings) -> Result<()> {
+    let Some(agent) = named_agent(model, settings).filter(|_| settings.is_named_only_by_project(model)) else {
+        return Ok(());
+    };
+    ensure!(
+        *backend == BackendName::Agent(agent.to_owned()),
+        "the project's settings name {}, and a project can't choose an agent; pass its file with `--settings` to accept \
+         it, or add `--no-project-config`",
+        ticked(model)
+    );
+    Ok(())
+}
+
+fn named_agent<'a>(model: &'a str, settings: &Settings) -> Option<&'a str> {
+    let prefix = model.split_once(':').map(|(agent, _)| agent).filter(|agent| !agent.contains('/'));
+    prefix.or(registry::names(settings).contains(model).then_some(model))
 }
 
 /// `--model`, which under an agent's back end must be one of that agent's.
@@ -103,7 +140,7 @@ pub fn session_model(model: &str, settings: &Settings) -> Result<String> {
 /// A model as a route has it. An agent's back end takes the models that it can run, and the others stay with their provider.
 pub fn qualified(model: &str, backend: &BackendName, settings: &Settings) -> Result<String> {
     let route = Route { model: model.to_owned(), thinking_level: None };
-    if let Some(agent) = route.agent().or(registry::names(settings).get(model).copied()) {
+    if let Some(agent) = named_agent(model, settings) {
         registry::about(agent, settings)?;
         return Ok(format!(
             "{agent}:{}",

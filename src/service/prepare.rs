@@ -136,7 +136,7 @@ async fn resumed(request: &RunRequest, name: &str, reruns: &Reruns, mut warnings
         "the run's tools work in {}, and that folder is gone",
         job.working.display(),
     );
-    let mut options = resume::options(given, reruns, &stored.overview.options, &stored.overview)?;
+    let mut options = resume::options(request, reruns, &stored.overview.options, &stored.overview)?;
     let (folders, settings) = options.config.load_for_run(folders.clone().moved_to(job.working.clone()))?;
     warnings.extend(settings.warnings.clone());
     let chosen = ChosenBackend::of(&job.plan, &folders, &settings).await?;
@@ -145,7 +145,7 @@ async fn resumed(request: &RunRequest, name: &str, reruns: &Reruns, mut warnings
     launch.resolve(request, launch.options.backend() != stored.overview.options.backend())?;
     launch.check_resumed(given, &stored.overview)?;
     launch.check_output(request.output.as_ref())?;
-    resume::check_batches(&stored.journal, &launch.options, reruns)?;
+    resume::check_batches(&stored.journal, &launch.options, &stored.overview.options, reruns)?;
     let gate = launch.gate(given)?;
     let retry = if reruns.cancels_batches { Retry::CancelBatches } else { Retry::asked(reruns.retry_dropped) };
     let origin = Origin::Resumed { stored: Box::new(stored), lock, retry };

@@ -1,8 +1,10 @@
 //! The options of a run that is resumed: those that it has, those that are given, and the steps to redo.
 
+use std::num::NonZeroUsize;
+
 use anyhow::{Result, ensure};
 
-use super::request::Reruns;
+use super::request::{Reruns, RunRequest};
 use crate::engine::Status;
 use crate::journal::{Journal, Overview};
 use crate::plan::PhaseId;
@@ -10,7 +12,7 @@ use crate::project::{Redo, RunOptions};
 use crate::system::keys;
 
 pub(super) fn options(
-    given: &RunOptions,
+    RunRequest { options: given, standing, .. }: &RunRequest,
     reruns: &Reruns,
     before: &RunOptions,
     overview: &Overview,
@@ -25,7 +27,9 @@ pub(super) fn options(
         "a run keeps its `--columns`; start a new one for others"
     );
     let mut given = given.clone();
-    let model = given.model.take_if(|_| !reruns.redo.is_empty());
+    // A session's model is for the whole run, and any other is for the steps to redo.
+    let model = given.model.take_if(|it| !reruns.redo.is_empty() && Some(&*it) != standing.model.as_ref());
+    given.model = given.model.or(standing.model.clone());
     let mut options = given.over(before)?;
     if matches!(overview.last_ending, Some(Status::Finished | Status::Incomplete)) {
         options.redos.clear();
@@ -47,11 +51,20 @@ pub(super) fn options(
 }
 
 /// A batch that is on its way is paid for, so its steps mustn't be asked in another way meanwhile.
-pub(super) fn check_batches(journal: &Journal, options: &RunOptions, reruns: &Reruns) -> Result<()> {
+pub(super) fn check_batches(
+    journal: &Journal,
+    options: &RunOptions,
+    before: &RunOptions,
+    reruns: &Reruns,
+) -> Result<()> {
     let (routes, id) = (options.all_routes(), &journal.folder.id);
+    let is_lower = |new: Option<NonZeroUsize>, old: Option<_>| new.is_some_and(|new| old.is_none_or(|old| new < old));
+    let leaves_items_out = is_lower(options.limit, before.limit)
+        || is_lower(options.sample, before.sample)
+        || options.seed.unwrap_or(0) != before.seed.unwrap_or(0);
     for (batch, _) in journal.batches()?.into_iter().filter(|(_, keys)| !keys.is_empty()) {
         ensure!(
-            reruns.redo.is_empty() && routes.iter().any(|(_, route)| route.model == batch.model),
+            reruns.redo.is_empty() && !leaves_items_out && routes.iter().any(|(_, route)| route.model == batch.model),
             "the run has a batch on `{}`, which would be paid for in vain; first collect it with `ultra resume {id}`, or \
              cancel it with `ultra abort {id}`",
             batch.model

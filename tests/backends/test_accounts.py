@@ -7,6 +7,7 @@ import pytest
 
 from accounts import LOGIN, sign_in, used_up, write
 from harness import fan_out, single
+from model import INPUT_TOKENS
 from scripted.script import Reply, record, submit
 from scripted.web import as_json
 
@@ -47,12 +48,36 @@ def test_an_agent_that_is_not_signed_in_is_refused(ultra, model):
     assert "isn't signed in" in ended.stderr
 
 
-@on("claude", "codex")
+@on("claude", "codex", "gemini")
 def test_a_cap_holds(ultra, model):
     model.script = {"first": [Reply(calls=[("ls", {})], hidden_tokens=1000)]}
     ended = ultra.run([fan_out(3, tools=["ls"])], "--max-tokens", "9000").json(130)
     assert 6000 <= ended["usage"]["inputTokens"] + ended["usage"]["outputTokens"] <= 9000 + 2100
     assert sum(map(len, model.asked.values())) <= 5
+
+
+@on("gemini")
+def test_thinking_is_counted_from_a_log_that_is_then_deleted(ultra, model):
+    model.script = {"first": [Reply(calls=[("ls", {}), ("ls", {"limit": 5})], hidden_tokens=20_000), DONE]}
+    usage = ultra.run([single(tools=["ls"])]).json()["usage"]
+    assert usage["inputTokens"] == 2 * INPUT_TOKENS
+    assert 20_000 < usage["outputTokens"] < 20_100
+    assert not any("assignment" in log.read_text() for log in ultra.home.glob(".gemini/tmp/*/chats/*"))
+
+
+@on("claude")
+def test_settings_that_deny_ultras_tools_are_named(ultra, model):
+    write(ultra.home / ".claude/settings.json", {"permissions": {"deny": ["mcp__*"]}})
+    assert "permissions.deny" in ultra.run([single()]).json(3)["phaseFailures"]["first"][0]["message"]
+    assert len(model.asked["other#0"]) <= 1
+
+
+@on("codex")
+def test_a_tiers_fallback_is_a_model_of_its_own_agent(ultra, model):
+    model.script = {"first": [Reply(text="No.")] * 3 + [DONE]}
+    ultra.set(backend="claude", modelTiers={"fast": {"backend": "codex", "fallbackModel": "gpt-6.2-sol"}})
+    spending = ultra.run([single(model="fast")]).json()["spending"]
+    assert {it["model"] for it in spending} == {"codex:default", "codex:gpt-6.2-sol"}
 
 
 @on("claude", "codex")

@@ -129,3 +129,13 @@ fn a_call_is_refused_what_would_have_no_effect_and_not_the_sessions_own_options(
     }
     assert_eq!(test.request_count(), 0);
 }
+
+#[test]
+fn a_redo_runs_on_the_sessions_model() {
+    let test = Test::phases([single("a", "Hi")]);
+    test.run().status(0);
+    let mut caller = call(&test, "", json!({"tool": {"resume": "last", "redo": ["a"]}}));
+    let _open = caller.stdin.take();
+    Ran::from(caller).stdout_has("finished");
+    assert_eq!(Vec::from_iter(test.requests("a#0").iter().map(|it| it.body["model"].clone())), ["scripted", "m"]);
+}

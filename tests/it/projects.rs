@@ -81,3 +81,36 @@ fn piped_settings_are_kept_for_a_resume_unless_they_hold_a_secret() {
     test.resume(&[]).refused("pass `--settings` again");
     assert!(!test.stored().contains("hunter2"));
 }
+
+#[test]
+fn a_project_cant_choose_an_agent() {
+    let with = |settings: Value| {
+        let test = Test::phases([single("a", "Hi").step("model", json!("fast"))]);
+        test.file(".ultra/settings.json", settings.to_string())
+    };
+    let test = with(json!({"modelTiers": {"fast": {"backend": "codex"}}}));
+    test.run().status(0).stderr_has("the `backend` of `fast` is ignored");
+    for settings in [
+        json!({"fallbackModel": "claude:opus"}),
+        json!({"modelTiers": {"fast": {"model": "codex"}}}),
+        json!({"modelTiers": {"fast": {"fallbackModel": "codex"}}}),
+    ] {
+        let test = with(settings);
+        test.run().refused("a project can't choose an agent");
+        test.run_with(&["--dry-run", "--settings", ".ultra/settings.json"]).status(0);
+    }
+    with(json!({"model": "codex"})).ultra(&["run", "spec.json"]).refused("a project can't choose an agent");
+}
+
+#[test]
+fn an_option_that_the_tiers_override_and_a_key_that_pays_beside_an_agent_are_named() {
+    let test = Test::phases([single("a", "Hi").step("model", json!("fast"))])
+        .settings(json!({"modelTiers": {"fast": {"model": "openai/gpt-6.2-sol"}}}))
+        .env("OPENAI_API_KEY", "dummy-key-for-the-test");
+    let url = test.server.url.clone();
+    let test = test.env("OPENAI_BASE_URL", &url).agent("a", [Reply::status(400)]);
+    (test.ultra(&["run", "spec.json", "--backend", "claude"]).status(3))
+        .stderr_has("`--backend` is for steps that name no model")
+        .stderr_has("`openai/gpt-6.2-sol` doesn't run on `claude`, and is paid by the API key in OPENAI_API_KEY");
+    test.ultra(&["resume", "last", "--model", "claude:opus"]).stderr_has("`--model` is for steps that name no model");
+}

@@ -92,3 +92,14 @@ fn a_new_checkout_is_read_in_place_of_the_old_one() {
         reuse = format!("--reuse {}", ran.stderr_has(said).json()["runId"]);
     }
 }
+
+#[test]
+fn a_run_that_is_still_going_is_refused() {
+    let test = Test::phases([single("a", "Hi")]).agent("a", [Reply::submit(json!({})).until("go")]);
+    let first = test.run_until("a#0", &[]);
+    test.run_with(&["--reuse", "last"]).refused("is still going");
+    test.release("go");
+    Ran::from(first).status(0);
+    test.run_with(&["--reuse", "last"]).status(0);
+    assert_eq!(test.request_count(), 1);
+}

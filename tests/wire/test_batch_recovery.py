@@ -1,6 +1,9 @@
 """`--batch`, when the run is killed, interrupted or aborted."""
 
+import json
+import os
 import signal
+import subprocess
 
 import pytest
 
@@ -105,6 +108,39 @@ def test_abort_cancels_the_batch_and_keeps_what_was_done(ultra, serve, name, is_
     assert (aborted.status, process.end().status) == (0, 130), aborted.stderr
     assert [batch.state[:6] for batch in provider.batches.bought] == ["cancel"]
     assert_resumes(ultra, provider, [ITEMS, ITEMS - 2])
+
+
+@pytest.mark.parametrize("option", ["--limit", "--sample"])
+def test_a_resume_cannot_leave_out_items_that_are_paid_for(ultra, serve, name, option):
+    provider = serve(name)
+    provider.batches.are_paused = True
+    (ultra.folder / "items").write_text("\n".join(fan_out(ITEMS)["over"]))
+    process = ultra.start([fan_out("{args.items}")], "--batch", "--lines", "items=items")
+    process.run_until(lambda: any("/batch_" in request.path for request in provider.requests))
+    process.send_signal(signal.SIGINT)
+    process.end()
+    refused = ultra.resume(option, "2")
+    assert (refused.status, "paid for in vain" in refused.stderr) == (2, True), refused.stderr
+    assert_resumes(ultra, provider, [ITEMS])
+
+
+def test_the_mcp_server_cancels_the_batch_of_a_stopped_run(ultra, serve, name):
+    provider = serve(name)
+    process = start_waiting(ultra, provider)
+    process.send_signal(signal.SIGINT)
+    process.end()
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+    messages = [
+        {"id": 1, "method": "initialize", "params": hello},
+        {"method": "notifications/initialized"},
+        {"id": 2, "method": "tools/call", "params": {"name": "abort_run", "arguments": {"runId": "last"}}},
+    ]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([os.environ["ULTRA_BIN"], "mcp"], cwd=ultra.folder, env=ultra.environment, **pipes) as server:
+        print(*(json.dumps({"jsonrpc": "2.0"} | it) for it in messages), sep="\n", file=server.stdin, flush=True)
+        answer = next(it for it in map(json.loads, server.stdout) if it.get("id") == 2)
+    assert "is aborted" in answer["result"]["content"][0]["text"]
+    assert [batch.state[:6] for batch in provider.batches.bought] == ["cancel"]
 
 
 def test_abort_never_cancels_a_foreign_batch(ultra, serve, name):

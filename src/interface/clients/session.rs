@@ -58,9 +58,8 @@ impl Session {
     /// A run that is going on is only followed, unless more is asked. An error has all that was reported, such as the spec's diagnostics.
     pub(super) async fn start(&self, mut work: Work, given: &RunOptions) -> Result<Followed> {
         let mut resumed = None;
-        let (mut has_redos, mut only_waits) = (false, false);
+        let mut only_waits = false;
         if let Work::Resume { run, reruns } = &mut work {
-            has_redos = !reruns.redo.is_empty();
             only_waits = *reruns == Reruns::default() && json!(given) == json!(RunOptions::default());
             *run = resumed.insert(self.find(run)?).id.clone();
         }
@@ -68,8 +67,7 @@ impl Session {
         if let Some(folder) = going_on() {
             return Followed::open(folder, None, String::new());
         }
-        // The session's model isn't one that was chosen for the steps to redo.
-        let standing = RunOptions { model: self.options.model.clone().filter(|_| !has_redos), ..self.options.clone() };
+        let standing = self.options.clone();
         let options = given.over(&standing)?;
         let request = RunRequest { standing, ..RunRequest::local(work, options, self.folders.clone()) };
         refuse_streams(request.inputs())?;

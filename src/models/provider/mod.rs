@@ -16,5 +16,5 @@ mod wire;
 pub(super) use http::Endpoint;
 pub use output_tool::OutputTool;
 pub use remote::{Remote, is_flex};
-pub use table::{Provider, check_name, compat_url, endpoint, endpoint_at, key_variables, model_from_keys};
+pub use table::{Provider, check_name, compat_url, endpoint, endpoint_at, key_variables, model_from_keys, paying_key};
 pub use wire::{Decoder, attached, messages_decoder, ollama_context, output_tokens};

@@ -105,6 +105,13 @@ pub fn endpoint_at(url: &Url) -> String {
     keys::redact(format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/')))
 }
 
+/// The variable whose key a hosted model is billed to, if that is set.
+pub fn paying_key(model: &str) -> Option<&'static str> {
+    let (name, _) = model.split_once('/')?;
+    let provider = PROVIDERS.iter().find(|it| it.name == name && it.default_model.is_some())?;
+    provider.key_variables.iter().copied().find(|variable| keys::get(&[variable]).is_some())
+}
+
 /// Fails if no provider goes by the name in this route.
 pub fn check_name(route: &Route) -> Result<()> {
     Provider::of(route).map(drop)

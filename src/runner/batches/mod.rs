@@ -52,6 +52,11 @@ impl Batches {
         self.waiting_steps.load(Ordering::Relaxed) > 0 || !lock(&self.bought).is_empty()
     }
 
+    /// The rows that no step has asked for.
+    pub fn take_unclaimed(&self) -> Vec<Key> {
+        lock(&self.bought).drain().map(|(key, _)| key).collect()
+    }
+
     /// After a reply, the caller takes the row out of the journal, together with storing that.
     pub async fn request(
         &self,

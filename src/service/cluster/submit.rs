@@ -81,7 +81,7 @@ pub async fn prepare_resumed(
     let mut before = last.as_ref().map_or(&stored.overview.options, |last| &last.options).clone();
     // The submitter's file of settings may be on another machine.
     before.config.settings.take_if(|path| !path.is_file());
-    let mut options = resume::options(given, reruns, &before, &stored.overview)?;
+    let mut options = resume::options(request, reruns, &before, &stored.overview)?;
     let (folders, settings) = options.config.load_for_run(folders.clone())?;
     warnings.extend(settings.warnings.clone());
     let (job, attachments) = (stored.journal.job()?, Attachments::default());

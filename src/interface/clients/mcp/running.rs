@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use rmcp::RoleServer;
 use rmcp::model::ProgressNotificationParam;
 use rmcp::service::RequestContext;
@@ -14,7 +14,7 @@ use crate::interface::clients::requests::{Resume, Run};
 use crate::interface::watch;
 use crate::journal::{Journal, Order};
 use crate::project::RunOptions;
-use crate::service::Work;
+use crate::service::{Reruns, Work};
 use crate::system::lock;
 
 /// Many clients cancel a call after a minute.
@@ -38,11 +38,25 @@ impl Server {
     pub(super) async fn abort(&self, Abort { run_id }: Abort) -> Result<String> {
         let folder = self.session.find(&run_id)?;
         let journal = Journal::open(folder.clone())?;
-        tokio::task::spawn_blocking(move || journal.send(&Order::AbortRun)).await??;
+        if journal.batched_requests()? > 0 && !folder.is_driven() {
+            self.cancel_batches(&folder.id).await?;
+        } else {
+            tokio::task::spawn_blocking(move || journal.send(&Order::AbortRun)).await??;
+        }
         while folder.is_driven() {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
         Ok(format!("Run {} is aborted. `{RESUME}` continues it.", folder.id))
+    }
+
+    /// For a run that nothing drives.
+    async fn cancel_batches(&self, id: &str) -> Result<()> {
+        let work = Work::Resume { run: id.to_owned(), reruns: Reruns { cancels_batches: true, ..Reruns::default() } };
+        let mut run = self.session.start(work, &RunOptions::default()).await?;
+        while run.advance().await? {}
+        let why = run.warnings().unwrap_or_default();
+        ensure!(run.journal.batched_requests()? == 0, "a batch of run {id} isn't cancelled\n{why}");
+        Ok(())
     }
 
     /// A call that is cancelled aborts its run, if this server drives it. One that the client only gave up on doesn't.

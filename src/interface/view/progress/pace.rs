@@ -18,6 +18,7 @@ const BETWEEN_LINES: Duration = Duration::from_secs(10);
 pub(super) struct Pace {
     ends: VecDeque<Instant>,
     hold: Option<Hold>,
+    is_batched: bool,
     /// When the log last got a line, and how that began.
     told: Option<(Instant, String)>,
 }
@@ -32,6 +33,7 @@ struct Hold {
 impl Pace {
     /// Gives whether a log should have a line on the hold now.
     pub fn observe(&mut self, step: usize, activity: &Activity) -> bool {
+        self.is_batched |= *activity == Activity::Batched;
         let Activity::Waiting(what) = activity else {
             self.end_hold(step);
             return false;
@@ -58,11 +60,11 @@ impl Pace {
         self.hold.as_ref().filter(|hold| hold.ended.is_none_or(|it| it.elapsed() < AFTERGLOW)).map(|hold| &*hold.what)
     }
 
-    /// `None` while nothing ends, as in an outage or a batch.
+    /// `None` while nothing ends, as in an outage, and for batches, which keep no pace.
     pub fn time_for(&self, steps: usize) -> Option<Duration> {
         let (first, last) = (*self.ends.front()?, *self.ends.back()?);
         let is_steady = self.ends.len() >= LEAST_ENDS && last - first >= LEAST_TIME && last.elapsed() < last - first;
-        is_steady.then(|| first.elapsed().mul_f64(steps as f64 / (self.ends.len() - 1) as f64))
+        (is_steady && !self.is_batched).then(|| first.elapsed().mul_f64(steps as f64 / (self.ends.len() - 1) as f64))
     }
 
     fn end_hold(&mut self, step: usize) {
