@@ -2,9 +2,12 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use indexmap::IndexSet;
+use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::folders::Folders;
@@ -62,12 +65,12 @@ fn read(path: &Path) -> Result<String> {
 
 /// A `CLAUDE.md` imports with `@PATH`. Only the project's Markdown is taken, so that a clone can't have a secret sent.
 fn with_imports(first: PathBuf, folders: &Folders) -> IndexSet<PathBuf> {
-    let root = links::resolve(folders.boundary()).ok().filter(|_| first.ends_with("CLAUDE.md"));
+    let is_claudes = |path: &Path| path.ends_with("CLAUDE.md");
+    let may_import = is_claudes(&first) || links::resolve(&first).is_ok_and(|it| is_claudes(&it));
+    let root = links::resolve(folders.boundary()).ok().filter(|_| may_import);
     let (mut all, mut next) = (IndexSet::from([first]), 0);
     while let Some((root, file)) = root.as_ref().zip(all.get_index(next).cloned()) {
-        let text = read(&file).unwrap_or_default();
-        let prose = text.split("```").step_by(2).flat_map(str::split_whitespace);
-        let named = prose.filter_map(|word| word.trim_end_matches(['.', ',', ';', ':', ')']).strip_prefix('@'));
+        let named = imports(&read(&file).unwrap_or_default()).into_iter();
         let paths = named.filter_map(|name| links::resolve(&file.parent()?.join(name)).ok());
         all.extend(
             paths.filter(|it| it.starts_with(root) && it.extension().is_some_and(|it| it == "md") && it.is_file()),
@@ -75,4 +78,21 @@ fn with_imports(first: PathBuf, folders: &Folders) -> IndexSet<PathBuf> {
         next += 1;
     }
     all
+}
+
+/// Those in code and in comments don't count.
+fn imports(markdown: &str) -> Vec<String> {
+    static IMPORT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\B@((?:\\ |\S)+?\.md)\b").expect("it is valid"));
+    let (mut names, mut is_code) = (Vec::new(), false);
+    for event in TextMergeStream::new(Parser::new(markdown)) {
+        match event {
+            Event::Start(Tag::CodeBlock(_)) => is_code = true,
+            Event::End(TagEnd::CodeBlock) => is_code = false,
+            Event::Text(text) if !is_code => {
+                names.extend(IMPORT.captures_iter(&text).map(|it| it[1].replace("\\ ", " ")))
+            }
+            _ => {}
+        }
+    }
+    names
 }

@@ -167,11 +167,12 @@ fn context_files_and_the_read_only_rule_are_in_the_system_prompt() {
 
 #[test]
 fn a_claude_md_brings_the_projects_markdown_that_it_imports() {
-    let imports = "See @../docs/a.md, @../.env, @../../far.md and @../link.md.\n```\n@../docs/example.md\n```";
+    let imports = "See (**@../docs/a.md#part**), @../.env, @../../far.md, @../link.md and `this @../docs/example.md`.\n\
+                   ~~~\n@../docs/example.md\n~~~\n<!-- @../docs/example.md -->";
     let test = Test::phases([single("a", "Hi")])
         .file(".claude/CLAUDE.md", imports)
-        .file("docs/a.md", "First rule @b.md")
-        .file("docs/b.md", "Second rule @a.md")
+        .file("docs/a.md", "First rule @b\\ c.md")
+        .file("docs/b c.md", "Second rule @a.md")
         .file("docs/example.md", "Unwanted")
         .file(".env", "Unwanted")
         .file("../far.md", "Unwanted")
