@@ -70,6 +70,6 @@ impl Task {
 /// A bug in one step must not lose the results of the others.
 pub async fn run_task(backend: &dyn Backend, task: Task, handle: &AttemptHandle) -> Result<Value, Fault> {
     let ended = AssertUnwindSafe(backend.run(task, handle)).catch_unwind().await;
-    handle.note_unfinished_reply();
+    handle.give_up_request();
     ended.unwrap_or_else(|_| Err(Fault::new(FailureCode::Session, "the step crashed; this is a bug in Ultra")))
 }

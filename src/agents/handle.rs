@@ -96,8 +96,16 @@ struct State {
     drafting: Option<(Draft, Redactor)>,
     /// Whether a request has failed since the last reply.
     is_failing: bool,
-    /// Whether the reply to the last request has begun, and not ended.
-    has_begun: bool,
+    request: Request,
+}
+
+/// The one that is on its way.
+#[derive(Default, PartialEq)]
+enum Request {
+    #[default]
+    None,
+    Sent,
+    Replying,
 }
 
 impl AttemptHandle {
@@ -118,6 +126,7 @@ impl AttemptHandle {
         };
         let steering = self.unread_steering().into_iter().map(mark).collect();
         self.report(Activity::Asking);
+        lock(&self.state).request = Request::Sent;
         Ok(steering)
     }
 
@@ -126,9 +135,15 @@ impl AttemptHandle {
         self.supervisor.on_reply(reply, usage);
     }
 
-    /// After a request has failed or was given up.
-    pub fn note_unfinished_reply(&self) {
-        if std::mem::take(&mut lock(&self.state).has_begun) {
+    pub fn request_failed(&self) {
+        if std::mem::take(&mut lock(&self.state).request) == Request::Replying {
+            self.tell(AttemptEvent::ReplyBroke);
+        }
+    }
+
+    /// A request that is given up may be billed, even if no byte of its reply has come.
+    pub fn give_up_request(&self) {
+        if std::mem::take(&mut lock(&self.state).request) != Request::None {
             self.tell(AttemptEvent::ReplyBroke);
         }
     }
@@ -246,8 +261,8 @@ impl AttemptHandle {
         });
         let mut state = lock(&self.state);
         match activity {
-            Activity::Used(_) => (state.is_failing, state.has_begun) = (false, false),
-            Activity::Asking => state.has_begun = false,
+            Activity::Used(_) => (state.is_failing, state.request) = (false, Request::None),
+            Activity::Batched => state.request = Request::None,
             Activity::Retrying { .. } => state.is_failing = true,
             Activity::Steered(_) => state.steered += 1,
             _ => {}
@@ -300,7 +315,7 @@ impl AttemptHandle {
 
 impl Listener for AttemptHandle {
     fn began(&self) {
-        lock(&self.state).has_begun = true;
+        lock(&self.state).request = Request::Replying;
     }
 
     fn draft(&self, part: Draft, text: &str) {

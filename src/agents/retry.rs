@@ -53,7 +53,7 @@ pub(super) async fn request(
         };
         let (kind, cause) = (error.kind, keys::redact_error(error.message));
         debug!(?kind, "request failed: {cause}");
-        handle.note_unfinished_reply();
+        handle.request_failed();
         if let ErrorKind::Allowance(renews) = kind {
             drop(permit);
             waited += wait_for_allowance(renews, &cause, limits, waited, handle).await?;

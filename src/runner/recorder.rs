@@ -22,6 +22,7 @@ use crate::models::provider::batch;
 use crate::models::{History, Remote, Reply, RequestError};
 use crate::plan::tools::reports_its_changes;
 use crate::plan::{Effect, Route};
+use crate::project::Caps;
 use crate::system::lock;
 use crate::workspace::{LeftFile, fingerprint};
 
@@ -238,7 +239,13 @@ impl AttemptRecorder {
         (run.observer)(RunEvent::Activity(self.agent, Activity::Used(usage)));
     }
 
+    /// With no price and no cap, there is no figure that it would make wrong.
     fn note_broken_reply(&self) {
+        let options = &self.run.options;
+        let price = options.prices.0.get(&lock(&self.state).route.model);
+        if price.is_none_or(|price| price.input + price.output == 0.0) && options.caps() == Caps::default() {
+            return;
+        }
         if let Some(reservation) = &lock(&self.state).reservation {
             let ((phase, model), usage) = (reservation.spender.clone(), self.run.budget.assume_billed(reservation));
             self.run.journal.write_all(vec![Change::ReplyBroke { phase: phase.0, model, usage }]);

@@ -103,7 +103,9 @@ fn replies_that_broke_off_count_toward_a_cap_also_after_a_resume() {
 
 #[test]
 fn so_do_those_that_a_time_limit_cuts_off() {
-    let test = three_in_turn().agent("a#0", [begun(Ending::Silent)]);
-    test.run_with(&["--max-tokens", "20", "--step-timeout", "3s"]).status(130).stderr_has("replies broke off");
-    assert_eq!(test.take_asked(), ["a#0"]);
+    for reply in [begun(Ending::Silent), Reply::say("Hm").until("never")] {
+        let test = three_in_turn().agent("a#0", [reply]);
+        test.run_with(&["--max-tokens", "20", "--step-timeout", "3s"]).status(130).stderr_has("replies broke off");
+        assert_eq!(test.take_asked(), ["a#0"]);
+    }
 }
