@@ -50,7 +50,7 @@ impl Launch {
                     *route = models::route(phase, settings)?;
                 }
             }
-            options.phase_fallbacks = models::fallbacks(&job.plan, settings)?;
+            options.phase_fallbacks = models::fallbacks(&job.plan, options, settings)?;
         }
         qualify_models(options, request, settings)?;
         let routes: Vec<Route> = options.all_routes().into_iter().map(|(_, route)| route).collect();
@@ -93,12 +93,13 @@ impl Launch {
         let is_model_used = self.options.redos.iter().any(|redo| redo.model.is_some())
             || uses(&|route| Some(&route.model) == self.options.model.as_ref());
         let option = match &given.config.backend {
+            _ if given.model != standing.model && is_model_used => return,
             Some(BackendName::Agent(agent))
                 if given.config.backend != standing.config.backend && !uses(&|route| route.agent() == Some(agent)) =>
             {
                 "--backend"
             }
-            _ if given.model != standing.model && !is_model_used => "--model",
+            _ if given.model != standing.model => "--model",
             _ => return,
         };
         self.warnings.add(format!(

@@ -42,7 +42,7 @@ pub fn choose(plan: &Plan, options: &mut RunOptions, settings: &Settings, pi: Op
         "Pi has no model to use; start `pi` and type `/login`, or pass `--model PROVIDER/MODEL`"
     );
     (options.model, options.routes) = (Some(session_model), routes);
-    options.phase_fallbacks = fallbacks(plan, settings)?;
+    options.phase_fallbacks = fallbacks(plan, options, settings)?;
     Ok(choice)
 }
 
@@ -86,8 +86,11 @@ pub fn configured_model(settings: &Settings) -> Result<Option<String>> {
     }
 }
 
-/// One for each phase.
-pub fn fallbacks(plan: &Plan, settings: &Settings) -> Result<Vec<Option<String>>> {
+/// Those of the settings, one for each phase. The option wins over them.
+pub fn fallbacks(plan: &Plan, options: &RunOptions, settings: &Settings) -> Result<Vec<Option<String>>> {
+    if options.fallback_model.is_some() {
+        return Ok(vec![None; plan.phases.len()]);
+    }
     let fallback = |phase: &Phase| {
         let tier = phase.step.model.as_ref().and_then(|name| settings.tiers.get(name));
         match tier.and_then(|tier| tier.fallback_model.as_ref()) {

@@ -145,7 +145,7 @@ async fn resumed(request: &RunRequest, name: &str, reruns: &Reruns, mut warnings
     launch.resolve(request, launch.options.backend() != stored.overview.options.backend())?;
     launch.check_resumed(given, &stored.overview)?;
     launch.check_output(request.output.as_ref())?;
-    resume::check_batches(&stored.journal, &launch.options, &stored.overview.options, reruns)?;
+    resume::check_batches(&stored.journal, &launch.options, &stored.overview, reruns)?;
     let gate = launch.gate(given)?;
     let retry = if reruns.cancels_batches { Retry::CancelBatches } else { Retry::asked(reruns.retry_dropped) };
     let origin = Origin::Resumed { stored: Box::new(stored), lock, retry };

@@ -54,11 +54,14 @@ pub(super) fn options(
 pub(super) fn check_batches(
     journal: &Journal,
     options: &RunOptions,
-    before: &RunOptions,
+    earlier: &Overview,
     reruns: &Reruns,
 ) -> Result<()> {
     let (routes, id) = (options.all_routes(), &journal.folder.id);
-    let is_lower = |new: Option<NonZeroUsize>, old: Option<_>| new.is_some_and(|new| old.is_none_or(|old| new < old));
+    let (before, most) = (&earlier.options, earlier.attempts.iter().map(|it| it.agent.index + 1).max().unwrap_or(0));
+    let is_lower = |new: Option<NonZeroUsize>, old: Option<_>| {
+        new.is_some_and(|new| new.get() < most && old.is_none_or(|old| new < old))
+    };
     let leaves_items_out = is_lower(options.limit, before.limit)
         || is_lower(options.sample, before.sample)
         || options.seed.unwrap_or(0) != before.seed.unwrap_or(0);

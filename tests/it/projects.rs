@@ -99,6 +99,7 @@ fn a_project_cant_choose_an_agent() {
         test.run().refused("a project can't choose an agent");
         test.run_with(&["--dry-run", "--settings", ".ultra/settings.json"]).status(0);
     }
+    with(json!({"fallbackModel": "codex"})).run_with(&["--fallback-model", "compat/strong"]).status(0);
     with(json!({"model": "codex"})).ultra(&["run", "spec.json"]).refused("a project can't choose an agent");
 }
 

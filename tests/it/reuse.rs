@@ -98,6 +98,7 @@ fn a_run_that_is_still_going_is_refused() {
     let test = Test::phases([single("a", "Hi")]).agent("a", [Reply::submit(json!({})).until("go")]);
     let first = test.run_until("a#0", &[]);
     test.run_with(&["--reuse", "last"]).refused("is still going");
+    test.run_with(&["--reuse", "all", "--dry-run"]).status(0).stderr_has("is still going");
     test.release("go");
     Ran::from(first).status(0);
     test.run_with(&["--reuse", "last"]).status(0);

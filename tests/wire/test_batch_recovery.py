@@ -121,6 +121,8 @@ def test_a_resume_cannot_leave_out_items_that_are_paid_for(ultra, serve, name, o
     process.end()
     refused = ultra.resume(option, "2")
     assert (refused.status, "paid for in vain" in refused.stderr) == (2, True), refused.stderr
+    provider.batches.are_paused = False
+    ultra.resume(option, str(ITEMS)).json()
     assert_resumes(ultra, provider, [ITEMS])
 
 
@@ -136,7 +138,8 @@ def test_the_mcp_server_cancels_the_batch_of_a_stopped_run(ultra, serve, name):
         {"id": 2, "method": "tools/call", "params": {"name": "abort_run", "arguments": {"runId": "last"}}},
     ]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([os.environ["ULTRA_BIN"], "mcp"], cwd=ultra.folder, env=ultra.environment, **pipes) as server:
+    command = [os.environ["ULTRA_BIN"], "mcp", "--limit", "1", "--model", "compat/other"]
+    with subprocess.Popen(command, cwd=ultra.folder, env=ultra.environment, **pipes) as server:
         print(*(json.dumps({"jsonrpc": "2.0"} | it) for it in messages), sep="\n", file=server.stdin, flush=True)
         answer = next(it for it in map(json.loads, server.stdout) if it.get("id") == 2)
     assert "is aborted" in answer["result"]["content"][0]["text"]

@@ -58,8 +58,9 @@ impl Session {
     /// A run that is going on is only followed, unless more is asked. An error has all that was reported, such as the spec's diagnostics.
     pub(super) async fn start(&self, mut work: Work, given: &RunOptions) -> Result<Followed> {
         let mut resumed = None;
-        let mut only_waits = false;
+        let (mut only_waits, mut only_cancels) = (false, false);
         if let Work::Resume { run, reruns } = &mut work {
+            only_cancels = reruns.cancels_batches;
             only_waits = *reruns == Reruns::default() && json!(given) == json!(RunOptions::default());
             *run = resumed.insert(self.find(run)?).id.clone();
         }
@@ -67,7 +68,7 @@ impl Session {
         if let Some(folder) = going_on() {
             return Followed::open(folder, None, String::new());
         }
-        let standing = self.options.clone();
+        let standing = if only_cancels { RunOptions::default() } else { self.options.clone() };
         let options = given.over(&standing)?;
         let request = RunRequest { standing, ..RunRequest::local(work, options, self.folders.clone()) };
         refuse_streams(request.inputs())?;

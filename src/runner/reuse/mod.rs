@@ -59,6 +59,7 @@ impl Reuse {
                 continue;
             };
             let (run, endpoints) = (reuse.runs.len(), last.unwrap_or_default().endpoints);
+            let mut is_going = folder.is_driven();
             reuse.runs.push(Candidate { folder, source: OnceLock::new() });
             for (phase, old, keys) in results {
                 let Some((id, _)) = job.plan.numbered_phases().find(|(_, it)| it.id == phase) else { continue };
@@ -70,6 +71,13 @@ impl Reuse {
                     continue;
                 }
                 source::refuse_batches(&journal)?;
+                // It may well be at work on other items, so that is no reason to refuse.
+                if std::mem::take(&mut is_going) {
+                    warn(format!(
+                        "run {} is still going; any step that it has yet to finish is paid for again",
+                        journal.folder.id
+                    ));
+                }
                 if !keys.is_empty() {
                     reuse.by_phase.entry(id).or_insert(run);
                 }
