@@ -18,8 +18,10 @@ const KEYS: &str =
 const ZOOMED_KEYS: &str = "q back  s steer  x abort  ↑↓ scroll  g start  G end";
 
 pub(super) fn draw(frame: &mut Frame, view: &mut View) {
-    let [header, body, footer] =
-        Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)]).areas(frame.area());
+    let (line, message_height) = (Constraint::Length(1), Constraint::Length(view.message.is_some().into()));
+    let [header, body, message, footer] =
+        Layout::vertical([line, Constraint::Fill(1), message_height, line]).areas(frame.area());
+    frame.render_widget(one_line(view.message.as_deref().unwrap_or_default()).yellow(), message);
     frame.render_widget(rows::totals(&view.overview, &view.journal.folder.id), header);
     let list_height = match body.height {
         _ if view.is_zoomed => 0,
@@ -63,8 +65,8 @@ fn draw_list(frame: &mut Frame, view: &mut View, area: Rect) {
 }
 
 fn draw_footer(frame: &mut Frame, view: &View, area: Rect) {
-    let line = match (&view.dialog, &view.message) {
-        (Some(Dialog::Steer { agent, text }), _) => {
+    let line = match &view.dialog {
+        Some(Dialog::Steer { agent, text }) => {
             let typed = one_line(&format!("Steer {agent}: {text}"));
             // The end of what is typed stays in sight.
             let width = u16::try_from(measure_text_width(&typed)).unwrap_or(u16::MAX);
@@ -72,11 +74,10 @@ fn draw_footer(frame: &mut Frame, view: &View, area: Rect) {
             frame.set_cursor_position((area.x + width - hidden, area.y));
             return frame.render_widget(Paragraph::new(typed).scroll((0, hidden)), area);
         }
-        (Some(Dialog::Abort(agent)), _) => {
+        Some(Dialog::Abort(agent)) => {
             one_line(&format!("Abort {}? y/n", agent.as_deref().unwrap_or("the run"))).yellow().bold()
         }
-        (None, Some(message)) => one_line(message).yellow(),
-        (None, None) => if view.is_zoomed { ZOOMED_KEYS } else { KEYS }.dim(),
+        None => if view.is_zoomed { ZOOMED_KEYS } else { KEYS }.dim(),
     };
     frame.render_widget(line, area);
 }
