@@ -166,23 +166,6 @@ fn context_files_and_the_read_only_rule_are_in_the_system_prompt() {
 }
 
 #[test]
-fn a_claude_md_brings_the_projects_markdown_that_it_imports() {
-    let imports = "See (**@../docs/a.md#part**), @../.env, @../../far.md, @../link.md and `this @../docs/example.md`.\n\
-                   ~~~\n@../docs/example.md\n~~~\n<!-- @../docs/example.md -->";
-    let test = Test::phases([single("a", "Hi")])
-        .file(".claude/CLAUDE.md", imports)
-        .file("docs/a.md", "First rule @b\\ c.md")
-        .file("docs/b c.md", "Second rule @a.md")
-        .file("docs/example.md", "Unwanted")
-        .file(".env", "Unwanted")
-        .file("../far.md", "Unwanted")
-        .link("link.md", ".env");
-    test.run().status(0);
-    let system = test.messages("a#0", "system").concat();
-    assert_eq!(["First rule", "Second rule", "Unwanted"].map(|it| system.matches(it).count()), [1, 1, 0]);
-}
-
-#[test]
 fn errors_say_what_would_be_valid() {
     let properties =
         json!({"e": {"enum": ["a", "b", "c", "d", "last"]}, "u": {"anyOf": [{"type": "null"}, {"required": ["zip"]}]}});

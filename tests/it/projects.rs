@@ -115,3 +115,20 @@ fn an_option_that_the_tiers_override_and_a_key_that_pays_beside_an_agent_are_nam
         .stderr_has("`openai/gpt-6.2-sol` doesn't run on `claude`, and is paid by the API key in OPENAI_API_KEY");
     test.ultra(&["resume", "last", "--model", "claude:opus"]).stderr_has("`--model` is for steps that name no model");
 }
+
+#[test]
+fn a_claude_md_brings_the_projects_markdown_that_it_imports() {
+    let imports = "See (**@../docs/a.md#part**), @../.env, @../../far.md, @../link.md and `this @../docs/example.md`.\n\
+                   ~~~\n@../docs/example.md\n~~~\n<!-- @../docs/example.md -->";
+    let test = Test::phases([single("a", "Hi")])
+        .file(".claude/CLAUDE.md", imports)
+        .file("docs/a.md", "First rule @b\\ c.md")
+        .file("docs/b c.md", "Second rule @a.md")
+        .file("docs/example.md", "Unwanted")
+        .file(".env", "Unwanted")
+        .file("../far.md", "Unwanted")
+        .link("link.md", ".env");
+    test.run().status(0);
+    let system = test.messages("a#0", "system").concat();
+    assert_eq!(["First rule", "Second rule", "Unwanted"].map(|it| system.matches(it).count()), [1, 1, 0]);
+}

@@ -159,7 +159,10 @@ impl PiConversation<'_> {
                     );
                 }
                 Some(Message::Question(Question::Reply(relayed))) => return Ok(Ok(relayed)),
-                Some(Message::Draft(part, text)) => handle.draft(part, &text),
+                Some(Message::Draft(part, text)) => {
+                    handle.began();
+                    handle.draft(part, &text);
+                }
                 Some(Message::Settled) if has_resent => {
                     return fail(ErrorKind::Final, "Pi sent no request; an extension may have stopped it".to_owned());
                 }
