@@ -62,7 +62,11 @@ impl Route {
 
     /// The coding agent that runs it, if one does.
     pub fn agent(&self) -> Option<&str> {
-        self.model.split_once(':').map(|(agent, _)| agent).filter(|agent| !agent.contains('/'))
+        Self::agent_of(&self.model)
+    }
+
+    pub fn agent_of(model: &str) -> Option<&str> {
+        model.split_once(':').map(|(agent, _)| agent).filter(|agent| !agent.contains('/'))
     }
 
     /// `None` leaves the choice to the agent.

@@ -112,8 +112,8 @@ pub(super) fn recall(run: &Run, stored: &StoredOutcomes, assignment: &Assignment
         next.steering = entries.iter().filter(|it| it.kind == EntryKind::Queued).map(|it| it.text.clone()).collect();
         let route = &stored.overview.definition(last).route;
         let is_usable = *route == next.route || run.options.fallback(agent.phase, &next.route).as_ref() == Some(route);
-        let is_back = *route != next.route && may_leave_fallback(run, stored, last);
-        if is_usable && !is_back && !is_outdated && !last.stands && last.may_go_on() {
+        let leaves_fallback = *route != next.route && may_leave_fallback(run, stored, last);
+        if is_usable && !leaves_fallback && !is_outdated && !last.stands && last.may_go_on() {
             let has_its_files = stored.worktrees.get(&last.id).is_none_or(|record| record.tree.is_some());
             if stale.is_none() && has_its_files && run.backend.can_continue(route) {
                 next.continued = continued(stored, assignment, last, &entries)?;

@@ -239,20 +239,19 @@ impl AttemptRecorder {
         (run.observer)(RunEvent::Activity(self.agent, Activity::Used(usage)));
     }
 
-    /// With no price and no cap, there is no figure that it would make wrong.
     fn note_broken_reply(&self) {
-        let options = &self.run.options;
-        let price = options.prices.0.get(&lock(&self.state).route.model);
-        if price.is_none_or(|price| price.input + price.output == 0.0) && options.caps() == Caps::default() {
-            return;
-        }
         if let Some(reservation) = &lock(&self.state).reservation {
             let ((phase, model), usage) = (reservation.spender.clone(), self.run.budget.assume_billed(reservation));
             self.run.journal.write_all(vec![Change::ReplyBroke { phase: phase.0, model, usage }]);
         }
-        self.run.warn_once(
-            "some replies broke off; the provider may bill them, and the run's usage and cost leave them out",
-        );
+        let options = &self.run.options;
+        let price = options.prices.0.get(&lock(&self.state).route.model);
+        // Otherwise each Ctrl-C would warn of a bill, also on a model that is free.
+        if price.is_some_and(|price| price.input + price.output > 0.0) || options.caps() != Caps::default() {
+            self.run.warn_once(
+                "some replies broke off; the provider may bill them, and the run's usage and cost leave them out",
+            );
+        }
     }
 
     fn spender(&self, state: &State) -> Spender {

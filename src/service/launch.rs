@@ -88,20 +88,21 @@ impl Launch {
     }
 
     fn warn_of_unused_choice(&mut self, RunRequest { options: given, standing, .. }: &RunRequest) {
-        let routes = self.options.all_routes();
-        let uses = |is_it: &dyn Fn(&Route) -> bool| routes.iter().any(|(_, route)| is_it(route));
-        let is_model_used = self.options.redos.iter().any(|redo| redo.model.is_some())
-            || uses(&|route| Some(&route.model) == self.options.model.as_ref());
-        let option = match &given.config.backend {
-            _ if given.model != standing.model && is_model_used => return,
-            Some(BackendName::Agent(agent))
-                if given.config.backend != standing.config.backend && !uses(&|route| route.agent() == Some(agent)) =>
-            {
-                "--backend"
+        let options = &self.options;
+        let mut routes = options.all_routes().into_iter().map(|(_, route)| route);
+        let (option, is_used) = match &given.config.backend {
+            _ if given.model != standing.model => {
+                let is_for_redo = options.redos.iter().any(|redo| redo.model.is_some());
+                ("--model", is_for_redo || routes.any(|route| Some(route.model) == options.model))
             }
-            _ if given.model != standing.model => "--model",
+            Some(BackendName::Agent(agent)) if given.config.backend != standing.config.backend => {
+                ("--backend", routes.any(|route| route.agent() == Some(agent)))
+            }
             _ => return,
         };
+        if is_used {
+            return;
+        }
         self.warnings.add(format!(
             "`{option}` is for steps that name no model, and each here does, by itself or in its tier; `--settings` can \
              change the tiers"
@@ -245,7 +246,7 @@ fn qualify_models(options: &mut RunOptions, request: &RunRequest, settings: &Set
         *model = models::qualified(model, &settings.backend, settings)?;
     }
     let Some(model) = options.model.clone() else { return Ok(()) };
-    let agent = Route { model: model.clone(), thinking_level: None }.agent().map(str::to_owned);
+    let agent = Route::agent_of(&model).map(str::to_owned);
     options.model = Some(match &given.config.backend {
         _ if [given, standing].iter().any(|it| it.model.as_ref() == Some(&model)) => {
             models::session_model(&model, settings)?

@@ -128,8 +128,7 @@ fn check_project_model(model: &str, backend: &BackendName, settings: &Settings) 
 }
 
 fn named_agent<'a>(model: &'a str, settings: &Settings) -> Option<&'a str> {
-    let prefix = model.split_once(':').map(|(agent, _)| agent).filter(|agent| !agent.contains('/'));
-    prefix.or(registry::names(settings).contains(model).then_some(model))
+    Route::agent_of(model).or_else(|| registry::names(settings).contains(model).then_some(model))
 }
 
 /// `--model`, which under an agent's back end must be one of that agent's.
@@ -163,7 +162,7 @@ fn on_agent(model: &str, agent: &str, settings: &Settings) -> Result<String> {
     registry::about(agent, settings)?;
     let qualified = qualified(model, &BackendName::Agent(agent.to_owned()), settings)?;
     ensure!(
-        qualified.split_once(':').is_some_and(|(agent, _)| !agent.contains('/')),
+        Route::agent_of(&qualified).is_some(),
         "`{agent}` can't run {}; name one of its own models, or the back end `built-in`",
         ticked(model)
     );
